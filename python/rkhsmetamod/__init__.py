@@ -1,0 +1,38 @@
+"""Sparse Hoeffding (functional ANOVA) meta-models in kernel spaces, with exact Sobol indices."""
+
+from ._core import VERSION as __version__
+from ._grams import GramMatrices, GramSpectra, gram_matrices, gram_spectra
+from ._indices import SobolIndices
+from ._penalized import (
+    ConvergenceWarning,
+    cross_validate,
+    fit_grid,
+    fit_qmax,
+    group_lasso,
+    group_lasso_q,
+    mu_max,
+    ridge_group_sparse,
+)
+from ._penalized_results import CrossValidation, FitGrid, PenalizedFit, QmaxFit, SupportSearch
+
+__all__ = [
+    "ConvergenceWarning",
+    "CrossValidation",
+    "FitGrid",
+    "GramMatrices",
+    "GramSpectra",
+    "PenalizedFit",
+    "QmaxFit",
+    "SobolIndices",
+    "SupportSearch",
+    "__version__",
+    "cross_validate",
+    "fit_grid",
+    "fit_qmax",
+    "gram_matrices",
+    "gram_spectra",
+    "group_lasso",
+    "group_lasso_q",
+    "mu_max",
+    "ridge_group_sparse",
+]

@@ -1,0 +1,3 @@
+//! The inputs of a model: their laws, and the rows that sample them.
+
+pub(crate) mod rows;

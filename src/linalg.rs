@@ -1,0 +1,139 @@
+//! Dense linear algebra on ndarray types: the only module that names a back end.
+//!
+//! The back end always runs on one thread. Parallel routines split their work at places that
+//! depend on the shapes alone, so no result depends on the number of threads.
+
+use faer::{Accum, MatMut, MatRef, Par, linalg::matmul::matmul};
+use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
+use rayon::prelude::*;
+
+use crate::{Error, Result};
+
+/// Rows that one task takes in the parallel routines.
+const PANEL: usize = 96;
+
+/// `a` must be contiguous, in either order.
+fn view<'a>(a: ArrayView2<'a, f64>) -> MatRef<'a, f64> {
+    let (rows, columns) = a.dim();
+    match a.to_slice() {
+        Some(data) => MatRef::from_row_major_slice(data, rows, columns),
+        None => {
+            MatRef::from_column_major_slice(a.reversed_axes().to_slice().expect("a contiguous matrix"), rows, columns)
+        }
+    }
+}
+
+/// `a` must be contiguous and row-major.
+fn view_mut<'a>(a: ArrayViewMut2<'a, f64>) -> MatMut<'a, f64> {
+    let (rows, columns) = a.dim();
+    MatMut::from_row_major_slice_mut(a.into_slice().expect("a row-major matrix"), rows, columns)
+}
+
+/// The product `a b` of two contiguous matrices.
+pub(crate) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
+    let mut result = Array2::zeros((a.nrows(), b.ncols()));
+    let (a, b) = (view(a), view(b));
+    let panel = if a.nrows() * a.ncols() * b.ncols() < 1 << 21 { a.nrows().max(1) } else { PANEL };
+    result.axis_chunks_iter_mut(Axis(0), panel).into_par_iter().enumerate().for_each(|(index, rows)| {
+        let count = rows.nrows();
+        matmul(view_mut(rows), Accum::Replace, a.subrows(index * panel, count), b, 1.0, Par::Seq);
+    });
+    result
+}
+
+/// Sets `dots[i]` to the inner product of `vector` with the i-th of the rows stored end to end.
+pub(crate) fn row_dots(rows: &[f64], vector: &[f64], dots: &mut [f64]) {
+    let (count, length) = (dots.len(), vector.len());
+    let rows = MatRef::from_row_major_slice(rows, count, length);
+    let vector = MatRef::from_column_major_slice(vector, length, 1);
+    matmul(MatMut::from_column_major_slice_mut(dots, count, 1), Accum::Replace, rows, vector, 1.0, Par::Seq);
+}
+
+/// Adds `scale · Σ weights[i] · row i` to `sum`, for rows stored end to end.
+pub(crate) fn add_rows(rows: &[f64], weights: &[f64], scale: f64, sum: &mut [f64]) {
+    let (count, length) = (weights.len(), sum.len());
+    let rows = MatRef::from_column_major_slice(rows, length, count);
+    let weights = MatRef::from_column_major_slice(weights, count, 1);
+    matmul(MatMut::from_column_major_slice_mut(sum, length, 1), Accum::Add, rows, weights, scale, Par::Seq);
+}
+
+pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let mut result = [0.0];
+    row_dots(a, b, &mut result);
+    result[0]
+}
+
+pub(crate) fn norm(a: &[f64]) -> f64 {
+    dot(a, a).sqrt()
+}
+
+/// The eigenvalues of a symmetric matrix, ascending, and its eigenvectors, one a row.
+#[cfg(not(feature = "lapack"))]
+pub(crate) fn eigh(a: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
+    use faer::{
+        dyn_stack::{MemBuffer, MemStack},
+        linalg::evd,
+    };
+    let n = a.nrows();
+    let (mut values, mut vectors) = (vec![0.0; n], Array2::zeros((n, n)));
+    let scratch = evd::self_adjoint_evd_scratch::<f64>(n, evd::ComputeEigenvectors::Yes, Par::Seq, Default::default());
+    evd::self_adjoint_evd(
+        view(a).transpose(),
+        faer::ColMut::from_slice_mut(&mut values).as_diagonal_mut(),
+        Some(view_mut(vectors.view_mut()).transpose_mut()),
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        Default::default(),
+    )
+    .map_err(|_| Error::Numerical("eigensolver"))?;
+    Ok((values.into(), vectors))
+}
+
+/// The eigenvalues of a symmetric matrix, ascending, and its eigenvectors, one a row.
+#[cfg(feature = "lapack")]
+pub(crate) fn eigh(a: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
+    use ndarray_linalg::{Eigh, UPLO};
+    let (values, vectors) = a.eigh(UPLO::Lower).map_err(|_| Error::Numerical("eigensolver"))?;
+    Ok((values, vectors.t().as_standard_layout().into_owned()))
+}
+
+/// The lower-triangular factor L of a positive-definite matrix L Lᵀ.
+pub(crate) struct Cholesky(Array2<f64>);
+
+impl Cholesky {
+    /// `None` when the symmetric matrix `a` is not numerically positive definite.
+    pub(crate) fn new(mut a: Array2<f64>) -> Option<Self> {
+        use faer::{
+            dyn_stack::{MemBuffer, MemStack},
+            linalg::cholesky::llt::factor,
+        };
+        let n = a.nrows();
+        let mut scratch = MemBuffer::new(factor::cholesky_in_place_scratch::<f64>(n, Par::Seq, Default::default()));
+        let columns = view_mut(a.view_mut()).transpose_mut();
+        factor::cholesky_in_place(
+            columns,
+            Default::default(),
+            Par::Seq,
+            MemStack::new(&mut scratch),
+            Default::default(),
+        )
+        .ok()?;
+        for row in 1..n {
+            a.slice_mut(s![row, ..row]).fill(0.0);
+        }
+        Some(Self(a))
+    }
+
+    fn factor(&self) -> MatRef<'_, f64> {
+        view(self.0.view()).transpose()
+    }
+
+    /// Replaces each row b by the solution of L Lᵀ x = b.
+    pub(crate) fn solve(&self, mut rows: ArrayViewMut2<f64>) {
+        use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
+        rows.axis_chunks_iter_mut(Axis(0), PANEL).into_par_iter().for_each(|mut rows| {
+            solve_lower_triangular_in_place(self.factor(), view_mut(rows.view_mut()).transpose_mut(), Par::Seq);
+            solve_upper_triangular_in_place(self.factor().transpose(), view_mut(rows).transpose_mut(), Par::Seq);
+        });
+    }
+}

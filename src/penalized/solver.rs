@@ -1,0 +1,254 @@
+//! The rounds of a solve: descend within small subspaces, certify, and grow the subspaces.
+//!
+//! The certificate needs K_v w_v for each term, and that is also the function which the term's
+//! subspace lacks. Terms with no subspace need only a quadratic form, and only now and then.
+
+use itertools::Itertools;
+use ndarray::{Array2, Axis};
+use rayon::prelude::*;
+
+use super::{Convergence, PenalizedFit, block::Block, descent::Iterate, problem::Problem, proximal::Penalty};
+use crate::{Monitor, Result, error::require, gram::terms, linalg::dot};
+
+/// An inactive term that scores under this is looked at only when all the terms are.
+const DORMANT_SCORE: f64 = 0.9;
+/// A subspace starts again from its current function at this rank, which bounds the memory.
+const MAX_RANK: usize = 96;
+/// The same, between the fits of a path.
+const CARRIED_RANK: usize = 12;
+/// Rounds in which neither C nor the gap falls before round-off is blamed.
+const PATIENCE: usize = 20;
+
+/// When a solve stops.
+#[derive(Clone, Debug)]
+pub struct SolverOptions {
+    /// The relative duality gap to reach: 1e-6 by default.
+    pub tol: f64,
+    /// The most rounds for one fit: 1000 by default. See [`Convergence::converged`].
+    pub max_iter: usize,
+    /// Hears of each round, and can cancel.
+    pub monitor: Monitor,
+}
+
+impl Default for SolverOptions {
+    fn default() -> Self {
+        Self { tol: 1e-6, max_iter: 1000, monitor: Monitor::default() }
+    }
+}
+
+impl SolverOptions {
+    pub(super) fn check(&self) -> Result<()> {
+        require!(self.tol > 0.0 && self.tol.is_finite(), "tol", "must be finite and positive, but is {:?}", self.tol);
+        require!(self.max_iter > 0, "max_iter", "must be at least 1, but is 0");
+        Ok(())
+    }
+}
+
+/// What a term's subspace lacks: its coefficients and its values.
+struct Direction {
+    block: usize,
+    coefficients: Vec<f64>,
+    values: Vec<f64>,
+}
+
+/// Solves one penalty after another, each from where the last one ended.
+pub(super) struct Solver<'a> {
+    problem: &'a Problem<'a>,
+    iterate: Iterate,
+    penalties: Vec<Penalty>,
+}
+
+impl<'a> Solver<'a> {
+    pub(super) fn new(problem: &'a Problem<'a>) -> Self {
+        Self { problem, iterate: Iterate { blocks: Vec::new(), residual: problem.y.clone() }, penalties: Vec::new() }
+    }
+
+    fn options(&self) -> &'a SolverOptions {
+        &self.problem.options.solver
+    }
+
+    /// Moves to the coefficients of another fit on the same rows and terms.
+    pub(super) fn start_from(&mut self, fit: &PenalizedFit) -> Result<()> {
+        let theta = &fit.active_theta() / self.problem.scale;
+        let values = self.problem.grams.products(fit.support(), theta.view(), &self.options().monitor)?;
+        self.iterate.blocks = fit.support().iter().map(|&term| Block::new(term, Penalty::default())).collect();
+        for (row, block) in self.iterate.blocks.iter_mut().enumerate() {
+            block.extend(&theta.row(row).to_vec(), &values.row(row).to_vec(), 1.0)?;
+        }
+        Ok(())
+    }
+
+    /// Minimises C over `allowed`, which is ascending, or over all the terms.
+    pub(super) fn solve(&mut self, mu: f64, gamma: f64, allowed: Option<&[usize]>) -> Result<PenalizedFit> {
+        let (y, SolverOptions { tol, max_iter, monitor }) = (&self.problem.y, self.options());
+        let allowed = allowed.map_or_else(|| (0..self.problem.forms.len()).collect(), <[usize]>::to_vec);
+        self.prepare(mu, gamma, &allowed)?;
+        let (mut gap, mut next_survey, mut best, mut idle) = (1.0_f64, 1.0, (f64::INFINITY, 1.0), 0);
+        for round in 1.. {
+            let (theta_before, criterion_before) = (self.theta(), self.iterate.criterion());
+            self.iterate.descend(y, (0.03 * gap).max(0.2 * tol), monitor)?;
+            let (awake, dormant): (Vec<_>, _) =
+                (0..self.iterate.blocks.len()).partition(|&index| is_awake(&self.iterate.blocks[index]));
+            let mut directions = self.probe(&awake)?;
+            gap = self.iterate.gap(y, self.scores());
+            let criterion = self.iterate.criterion();
+            idle = if criterion < best.0 * (1.0 - 1e-13) || gap < best.1 { 0 } else { idle + 1 };
+            best = (best.0.min(criterion), gap.min(best.1));
+            let last = round == *max_iter || idle == PATIENCE;
+            if gap <= next_survey || last {
+                directions.extend(self.probe(&dormant)?);
+                let violators = self.survey(&allowed)?;
+                gap = self.iterate.gap(y, self.scores().chain(violators.iter().map(|&(_, score)| score)));
+                if gap <= *tol || last {
+                    self.log(mu, gamma, round, gap)?;
+                    let convergence = Convergence {
+                        iterations: round,
+                        converged: gap <= *tol,
+                        duality_gap: gap,
+                        relative_criterion_change: ratio((criterion_before - criterion).abs(), criterion_before),
+                        relative_parameter_change: relative_distance(&theta_before, &self.theta()),
+                    };
+                    return Ok(PenalizedFit::new(self.problem, &self.iterate, mu, gamma, convergence));
+                }
+                next_survey = if violators.is_empty() { *tol } else { tol.max(0.2 * gap) };
+                directions.extend(self.admit(&violators)?);
+            }
+            self.log(mu, gamma, round, gap)?;
+            self.grow(directions)?;
+        }
+        unreachable!("the last round returns")
+    }
+
+    fn prepare(&mut self, mu: f64, gamma: f64, allowed: &[usize]) -> Result<()> {
+        self.penalties = self.problem.penalties(mu, gamma);
+        self.iterate.blocks.retain(|block| allowed.binary_search(&block.term).is_ok());
+        for block in &mut self.iterate.blocks {
+            (block.penalty, block.score) = (self.penalties[block.term], f64::INFINITY);
+            if block.rank() > CARRIED_RANK {
+                block.collapse(self.problem.y.len())?;
+            }
+        }
+        self.iterate.refresh(&self.problem.y);
+        Ok(())
+    }
+
+    fn scores(&self) -> impl Iterator<Item = f64> {
+        self.iterate.blocks.iter().map(|block| block.score)
+    }
+
+    /// Measures these blocks' scores exactly, and returns the directions that are worth adding.
+    fn probe(&mut self, blocks: &[usize]) -> Result<Vec<Direction>> {
+        let Iterate { blocks: all, residual } = &mut self.iterate;
+        let mut outside = Array2::zeros((blocks.len(), residual.len()));
+        let rows = outside.as_slice_mut().expect("row-major").par_chunks_mut(residual.len());
+        let inside: Vec<f64> = rows
+            .zip(blocks)
+            .with_min_len(grain(residual.len()))
+            .map(|(row, &index)| all[index].split_dual(residual, row))
+            .collect();
+        let options = &self.problem.options.solver;
+        let products = self.problem.grams.products(
+            &blocks.iter().map(|&index| all[index].term).collect_vec(),
+            outside.view(),
+            &options.monitor,
+        )?;
+        let mut directions = Vec::new();
+        for (row, &index) in blocks.iter().enumerate() {
+            let (block, coefficients, values) =
+                (&mut all[index], outside.row(row).to_vec(), products.row(row).to_vec());
+            let lacking = dot(&coefficients, &values).max(0.0);
+            block.score = (inside[row] + lacking).sqrt() / block.penalty.hilbert;
+            if (block.is_active() || block.score > 1.0) && lacking > 0.1 * options.tol * block.penalty.hilbert.powi(2)
+                || block.rank() == 0
+            {
+                directions.push(Direction { block: index, coefficients, values });
+            }
+        }
+        Ok(directions)
+    }
+
+    /// The terms with no subspace that score above 1, with their scores, worst first.
+    fn survey(&self, allowed: &[usize]) -> Result<Vec<(usize, f64)>> {
+        let held = self.iterate.blocks.iter().map(|block| block.term).sorted().collect_vec();
+        let terms = allowed.iter().copied().filter(|term| held.binary_search(term).is_err()).collect_vec();
+        let forms = if self.iterate.blocks.iter().any(Block::is_active) {
+            self.problem.grams.quadratic_forms(&terms, &self.iterate.residual, &self.options().monitor)?
+        } else {
+            terms.iter().map(|&term| self.problem.forms[term]).collect()
+        };
+        let scores = terms
+            .into_iter()
+            .zip(forms)
+            .map(|(term, form)| (term, 2.0 * form.max(0.0).sqrt() / self.penalties[term].hilbert));
+        Ok(scores.filter(|&(_, score)| score > 1.0).sorted_by(|a, b| b.1.total_cmp(&a.1)).collect())
+    }
+
+    /// Gives the worst violators a block: at most doubling the working set, since most early
+    /// violations vanish once the large terms are fitted.
+    fn admit(&mut self, violators: &[(usize, f64)]) -> Result<Vec<Direction>> {
+        let first = self.iterate.blocks.len();
+        let admitted = violators.iter().take(first.max(12)).map(|&(term, _)| Block::new(term, self.penalties[term]));
+        self.iterate.blocks.extend(admitted);
+        self.probe(&Vec::from_iter(first..self.iterate.blocks.len()))
+    }
+
+    fn grow(&mut self, directions: Vec<Direction>) -> Result<()> {
+        let rows = self.problem.y.len();
+        let mut by_block: Vec<Option<Direction>> = self.iterate.blocks.iter().map(|_| None).collect();
+        for direction in directions {
+            let block = direction.block;
+            by_block[block] = Some(direction);
+        }
+        self.iterate.blocks.par_iter_mut().zip(by_block).with_min_len(grain(rows)).try_for_each(|(block, direction)| {
+            match direction {
+                Some(_) if block.rank() >= MAX_RANK => block.collapse(rows),
+                Some(direction) => block.extend(&direction.coefficients, &direction.values, 0.0).map(drop),
+                None => Ok(()),
+            }
+        })
+    }
+
+    /// θ, one row a block.
+    fn theta(&self) -> Array2<f64> {
+        let mut theta = Array2::zeros((self.iterate.blocks.len(), self.problem.y.len()));
+        for (mut row, block) in
+            theta.axis_iter_mut(Axis(0)).zip(&self.iterate.blocks).filter(|(_, block)| block.is_active())
+        {
+            block.add_theta(1.0, row.as_slice_mut().expect("row-major"));
+        }
+        theta
+    }
+
+    fn log(&self, mu: f64, gamma: f64, round: usize, gap: f64) -> Result<()> {
+        let matrices = self.problem.matrices();
+        let active = std::fmt::from_fn(|formatter| {
+            let active = self.iterate.blocks.iter().filter(|block| block.is_active()).map(|block| block.term).sorted();
+            write!(
+                formatter,
+                "{}",
+                active.map(|term| terms::name(&matrices.terms()[term], matrices.input_names())).format(" ")
+            )
+        });
+        let criterion = self.iterate.criterion() * self.problem.scale.powi(2);
+        let monitor = &self.options().monitor;
+        monitor.log(format_args!("mu {mu:.4e} gamma {gamma:.4e} iteration {round}: criterion {criterion:.8e}, duality gap {gap:.1e}, active [{active}]"))
+    }
+}
+
+fn is_awake(block: &Block) -> bool {
+    block.is_active() || block.score > DORMANT_SCORE
+}
+
+/// The fewest blocks that are worth a task of their own.
+fn grain(rows: usize) -> usize {
+    (2000 / rows).max(1)
+}
+
+fn ratio(part: f64, whole: f64) -> f64 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+/// Relative to the larger of the two, so that it stays finite when either is zero.
+fn relative_distance(a: &Array2<f64>, b: &Array2<f64>) -> f64 {
+    ratio((a - b).pow2().sum(), a.pow2().sum().max(b.pow2().sum())).sqrt()
+}

@@ -1,0 +1,278 @@
+//! Bindings of the Gram matrices and the penalised estimator.
+
+use std::sync::Arc;
+
+use ndarray::{Array1, Array2};
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
+use pyo3::prelude::*;
+
+use super::{Fields, fields, handle, index_fields, job::Job};
+use crate::{
+    GramMatrices, GramOptions, GramSpectra, Grams, Monitor, SpectraOptions, Term,
+    penalized::{self, FitGrid, GridOptions, PenalizedFit, SearchOptions, SolverOptions, SupportSearch},
+};
+
+type Vector<'py> = Bound<'py, PyArray1<f64>>;
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
+
+handle!(Matrices, "Matrices", GramMatrices, {
+    #[staticmethod]
+    fn build(
+        x: PyReadonlyArray2<f64>,
+        kernel: &str,
+        max_order: Option<usize>,
+        input_names: Option<Vec<String>>,
+    ) -> PyResult<Self> {
+        Ok(GramMatrices::new(x.as_array(), GramOptions { kernel: kernel.parse()?, max_order, input_names })?.into())
+    }
+
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        fields!(py,
+            kernel: self.0.kernel().name(),
+            max_order: self.0.max_order(),
+            n_rows: self.0.rows(),
+            input_names: self.0.input_names(),
+            terms: self.0.terms(),
+            names: self.0.names(),
+        )
+    }
+
+    fn matrix<'py>(&self, py: Python<'py>, term: Term) -> PyResult<Matrix<'py>> {
+        Ok(py.detach(|| self.0.matrix(&term))?.into_pyarray(py))
+    }
+
+    fn decompose(&self, correction: bool, tol: f64, job: Job) -> PyResult<Spectra> {
+        let matrices = self.0.clone();
+        Ok(job.run(move |monitor| GramSpectra::new(&matrices, &SpectraOptions { correction, tol, monitor }))?.into())
+    }
+});
+
+handle!(Spectra, "Spectra", GramSpectra, {
+    fn corrected(&self) -> Vec<bool> {
+        self.0.spectra().iter().map(|spectrum| spectrum.corrected()).collect()
+    }
+
+    fn eigenvalues<'py>(&self, py: Python<'py>) -> Vec<Vector<'py>> {
+        self.0.spectra().iter().map(|spectrum| spectrum.eigenvalues().to_pyarray(py)).collect()
+    }
+
+    fn eigenvectors<'py>(&self, py: Python<'py>) -> Vec<Matrix<'py>> {
+        self.0.spectra().iter().map(|spectrum| spectrum.eigenvectors().to_pyarray(py)).collect()
+    }
+});
+
+handle!(Fit, "Fit", PenalizedFit, {
+    fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
+        let (fit, convergence) = (&self.0, self.0.convergence());
+        fields!(py,
+            mu: fit.mu(),
+            mu_g: fit.mu_g(),
+            gamma: fit.gamma(),
+            intercept: fit.intercept(),
+            support: fit.support(),
+            rss: fit.rss(),
+            criterion: fit.criterion(),
+            fitted: fit.fitted().into_pyarray(py),
+            norm_n: fit.norm_n().into_pyarray(py),
+            norm_h: fit.norm_h().into_pyarray(py),
+            mu_v: fit.mu_v().to_pyarray(py),
+            gamma_v: fit.gamma_v().to_pyarray(py),
+            iterations: convergence.iterations,
+            converged: convergence.converged,
+            duality_gap: convergence.duality_gap,
+            relative_criterion_change: convergence.relative_criterion_change,
+            relative_parameter_change: convergence.relative_parameter_change,
+        )
+    }
+
+    fn matrices(&self) -> Matrices {
+        self.0.grams().clone().into()
+    }
+
+    fn theta<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        self.0.theta().into_pyarray(py)
+    }
+
+    fn term_fits<'py>(&self, py: Python<'py>) -> Matrix<'py> {
+        self.0.term_fits().into_pyarray(py)
+    }
+
+    fn empirical_indices<'py>(&self, py: Python<'py>) -> Vector<'py> {
+        self.0.empirical_indices().into_pyarray(py)
+    }
+
+    fn predict<'py>(&self, x: PyReadonlyArray2<'py, f64>, job: Job) -> PyResult<Vector<'py>> {
+        let (fit, rows) = (self.0.clone(), x.to_owned_array());
+        Ok(job.run(move |monitor| fit.predict_monitored(rows.view(), &monitor))?.into_pyarray(x.py()))
+    }
+
+    fn sobol<'py>(&self, py: Python<'py>, job: Job) -> Fields<'py> {
+        let fit = self.0.clone();
+        index_fields(py, job.run(move |monitor| fit.sobol_monitored(&monitor))?)
+    }
+});
+
+#[derive(FromPyObject)]
+pub(super) enum AnyGrams {
+    Matrices(Py<Matrices>),
+    Spectra(Py<Spectra>),
+}
+
+/// What every solver is given, copied out of Python.
+#[derive(FromPyObject)]
+pub(super) struct Problem {
+    #[pyo3(from_py_with = shared_grams)]
+    grams: Arc<dyn Grams + Send>,
+    #[pyo3(from_py_with = owned_vector)]
+    y: Array1<f64>,
+    tol: f64,
+    max_iter: usize,
+}
+
+fn shared_grams(grams: &Bound<PyAny>) -> PyResult<Arc<dyn Grams + Send>> {
+    Ok(match grams.extract()? {
+        AnyGrams::Matrices(matrices) => matrices.get().0.clone(),
+        AnyGrams::Spectra(spectra) => spectra.get().0.clone(),
+    })
+}
+
+fn owned_vector(values: &Bound<PyAny>) -> PyResult<Array1<f64>> {
+    Ok(values.extract::<PyReadonlyArray1<f64>>()?.to_owned_array())
+}
+
+impl Problem {
+    fn solver(&self, monitor: Monitor) -> SolverOptions {
+        SolverOptions { tol: self.tol, max_iter: self.max_iter, monitor }
+    }
+}
+
+/// A grid of penalties. `mu` holds fractions of mu_max where `fractions` is set.
+#[derive(FromPyObject)]
+pub(super) struct Penalties {
+    mu: Vec<f64>,
+    fractions: bool,
+    gamma: Vec<f64>,
+    all_terms: bool,
+    mu_weights: Option<Vec<f64>>,
+    gamma_weights: Option<Vec<f64>>,
+}
+
+impl Penalties {
+    fn options(&self, start: Option<Vec<PenalizedFit>>, solver: SolverOptions) -> GridOptions {
+        let (mu_weights, gamma_weights) = (self.mu_weights.clone(), self.gamma_weights.clone());
+        GridOptions { all_terms: self.all_terms, mu_weights, gamma_weights, start, solver }
+    }
+}
+
+fn wrap(grid: FitGrid) -> Vec<Fit> {
+    grid.fits.into_iter().map(Fit::from).collect()
+}
+
+fn unwrap(fits: Vec<Py<Fit>>) -> Vec<PenalizedFit> {
+    fits.iter().map(|fit| PenalizedFit::clone(&fit.get().0)).collect()
+}
+
+type Search = (Vec<f64>, Vec<usize>, Fit);
+
+fn search_parts(search: SupportSearch) -> Search {
+    (search.mu_g_tried, search.sizes, search.fit.into())
+}
+
+#[pyfunction]
+pub(super) fn mu_max(problem: Problem, job: Job) -> PyResult<f64> {
+    job.run(move |monitor| penalized::mu_max(&*problem.grams, problem.y.view(), &monitor))
+}
+
+#[pyfunction]
+pub(super) fn group_lasso(problem: Problem, mu_g: f64, job: Job) -> PyResult<Fit> {
+    job.run(move |monitor| penalized::group_lasso(&*problem.grams, problem.y.view(), mu_g, &problem.solver(monitor)))
+        .map(Fit::from)
+}
+
+#[pyfunction]
+pub(super) fn solve_grid(
+    problem: Problem,
+    penalties: Penalties,
+    start: Option<Vec<Py<Fit>>>,
+    job: Job,
+) -> PyResult<Vec<Fit>> {
+    let (solve, start) =
+        (if penalties.fractions { penalized::fit_grid } else { penalized::ridge_group_sparse }, start.map(unwrap));
+    job.run(move |monitor| {
+        let options = penalties.options(start, problem.solver(monitor));
+        solve(&*problem.grams, problem.y.view(), &penalties.mu, &penalties.gamma, &options).map(wrap)
+    })
+}
+
+#[pyfunction]
+pub(super) fn group_lasso_q(problem: Problem, q: usize, ratio: f64, max_steps: usize, job: Job) -> PyResult<Search> {
+    job.run(move |monitor| {
+        let options = SearchOptions { ratio, max_steps, solver: problem.solver(monitor) };
+        penalized::group_lasso_q(&*problem.grams, problem.y.view(), q, &options).map(search_parts)
+    })
+}
+
+#[pyfunction]
+pub(super) fn fit_qmax(
+    problem: Problem,
+    qmax: usize,
+    gamma: Vec<f64>,
+    ratio: f64,
+    max_steps: usize,
+    job: Job,
+) -> PyResult<(Search, Vec<Fit>)> {
+    job.run(move |monitor| {
+        let options = SearchOptions { ratio, max_steps, solver: problem.solver(monitor) };
+        let result = penalized::fit_qmax(&*problem.grams, problem.y.view(), qmax, &gamma, &options)?;
+        Ok((search_parts(result.search), wrap(result.grid)))
+    })
+}
+
+#[pyfunction]
+pub(super) fn cross_validate<'py>(
+    py: Python<'py>,
+    problem: Problem,
+    penalties: Penalties,
+    folds: usize,
+    seed: u64,
+    job: Job,
+) -> Fields<'py> {
+    let result = job.run(move |monitor| {
+        let options = penalties.options(None, problem.solver(monitor));
+        penalized::cross_validate(
+            problem.grams.matrices(),
+            problem.y.view(),
+            &penalties.mu,
+            &penalties.gamma,
+            folds,
+            seed,
+            &options,
+        )
+    })?;
+    fields!(py,
+        best: result.grid.position_of_least(result.errors.view()),
+        errors: result.errors.into_pyarray(py),
+        standard_errors: result.standard_errors.into_pyarray(py),
+        duality_gap: result.duality_gap,
+        fits: wrap(result.grid),
+    )
+}
+
+/// The errors, and the position of the best fit.
+#[pyfunction]
+pub(super) fn prediction_error<'py>(
+    fits: Vec<Py<Fit>>,
+    gammas: usize,
+    x: PyReadonlyArray2<'py, f64>,
+    y: PyReadonlyArray1<f64>,
+    job: Job,
+) -> PyResult<(Matrix<'py>, usize)> {
+    let (grid, rows, y): (_, Array2<f64>, _) =
+        (FitGrid { fits: unwrap(fits), gammas }, x.to_owned_array(), y.to_owned_array());
+    let (errors, best) = job.run(move |monitor| {
+        let errors = grid.prediction_error_monitored(rows.view(), y.view(), &monitor)?;
+        let best = grid.position_of_least(errors.view());
+        Ok((errors, best))
+    })?;
+    Ok((errors.into_pyarray(x.py()), best))
+}
