@@ -1,0 +1,138 @@
+"""The penalised estimator against cvxpy, quadrature and its own definition."""
+
+import itertools
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from conftest import KERNELS
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.integrate import quad
+
+import rkhsmetamod as rk
+
+BASE_KERNELS = {
+    "matern": lambda x, u: (1 + 2 * abs(x - u)) * np.exp(-2 * abs(x - u)),
+    "brownian": lambda x, u: 1 + min(x, u),
+    "gaussian": lambda x, u: np.exp(-((x - u) ** 2)),
+    "linear": lambda x, u: 1 + x * u,
+    "quad": lambda x, u: (1 + x * u) ** 2,
+}
+
+
+def random_problem(seed, n=30, d=3, noise=0.1):
+    rng = np.random.default_rng(seed)
+    X = rng.random((n, d))
+    return X, np.sin(5 * X[:, 0]) + 3 * X[:, 0] * X[:, -1] + noise * rng.standard_normal(n)
+
+
+def criterion_from_theta(fit, y):
+    matrices = [fit.grams.matrix(term) for term in fit.grams.terms]
+    parts = np.array([K @ theta for K, theta in zip(matrices, fit.theta, strict=True)])
+    hilbert = np.sqrt(np.einsum("vi,vi->v", parts, fit.theta).clip(0))
+    assert_allclose(parts.T, fit.term_fits, atol=1e-7 * y.std())
+    assert_allclose(hilbert, fit.norm_h, rtol=1e-5, atol=1e-9)
+    rss = np.sum((y - fit.intercept - parts.sum(0)) ** 2)
+    return rss + fit.gamma_v @ np.linalg.norm(parts, axis=1) + fit.mu_v @ hilbert
+
+
+def convex_optimum(fit, y):
+    residual, penalty = y - cp.Variable(), 0
+    for term, m, g in zip(fit.grams.terms, fit.mu_v, fit.gamma_v, strict=True):
+        values, vectors = np.linalg.eigh(fit.grams.matrix(term))
+        kept = values > 1e-14 * values[-1]
+        roots, weights = np.sqrt(values[kept]), cp.Variable(kept.sum())
+        residual -= (vectors[:, kept] * roots) @ weights
+        penalty += m * cp.norm(weights) + g * cp.norm(cp.multiply(roots, weights))
+    return cp.Problem(cp.Minimize(cp.sum_squares(residual) + penalty)).solve(cp.CLARABEL)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+def test_kernels_match_their_definition(kernel):
+    k, x = BASE_KERNELS[kernel], np.array([0.0, 0.13, 0.5, 0.92, 1.0])
+
+    def mean(a):
+        return quad(lambda u: k(a, u), 0, 1, points=[a])[0]
+
+    expected = [[k(a, b) - mean(a) * mean(b) / quad(mean, 0, 1)[0] for b in x] for a in x]
+    assert_allclose(rk.gram_matrices(x, kernel=kernel).matrix((0,)), expected, atol=1e-13)
+
+
+@pytest.mark.parametrize(("kernel", "frc"), list(itertools.product(KERNELS, [5, 300, 1e4])))
+def test_agrees_with_a_convex_solver(kernel, frc):
+    seed = int(frc) + len(kernel)
+    (X, y), rng = random_problem(seed), np.random.default_rng(seed)
+    grams = rk.gram_matrices(X, kernel=kernel)
+    weights = {"mu_weights": rng.uniform(0.3, 3, 7), "gamma_weights": rng.uniform(0, 3, 7)}
+    for fit in rk.ridge_group_sparse(grams, y, mu=rk.mu_max(grams, y) / frc / 30**0.5, gamma=[0, 0.02], **weights):
+        assert criterion_from_theta(fit, y) == pytest.approx(fit.criterion, rel=1e-7)
+        assert fit.criterion == pytest.approx(convex_optimum(fit, y), rel=2e-6)
+
+
+@pytest.mark.parametrize("max_iter", [1, 2, 4])
+def test_an_early_stop_warns_with_a_true_gap(max_iter):
+    X, y = random_problem(1)
+    with pytest.warns(rk.ConvergenceWarning, match=r"duality gap of \d"):
+        (fit,) = rk.fit_grid(X, y, gamma=0.01, frc=200, max_iter=max_iter)
+    assert not fit.converged
+    assert fit.iterations == max_iter
+    assert 1 - convex_optimum(fit, y) / fit.criterion <= fit.duality_gap
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_indices_match_quadrature(kernel, noise):
+    X, y = random_problem(2, n=70, d=2, noise=noise)
+    (fit,) = rk.fit_grid(X, y, kernel=kernel, gamma=0, frc=3000)
+    nodes = (np.arange(500) + 0.5) / 500
+    surface = fit.predict(np.stack(np.meshgrid(nodes, nodes, indexing="ij"), -1).reshape(-1, 2)).reshape(500, 500)
+    first = np.array([surface.mean(1).var(), surface.mean(0).var()]) / surface.var()
+    indices = fit.sobol()
+    assert surface.mean() == pytest.approx(fit.intercept, abs=1e-4)
+    assert_allclose(indices.first, first, atol=1e-4)
+    assert_allclose(indices.total, 1 - first[::-1], atol=1e-4)
+    assert_allclose(indices.shapley, (indices.first + indices.total) / 2)
+    assert indices.terms[("x1", "x2")] == pytest.approx(1 - first.sum(), abs=1e-4)
+
+
+def test_penalties_keep_the_order_given():
+    X, y = random_problem(3)
+    grid = rk.fit_grid(X, y, gamma=[0, 0.1, 0.01], frc=[50, 5, 500])
+    for fit, (frc, gamma) in zip(grid, itertools.product([50, 5, 500], [0, 0.1, 0.01]), strict=True):
+        assert fit.criterion == pytest.approx(rk.fit_grid(X, y, gamma=gamma, frc=frc)[0].criterion, rel=2e-6)
+
+
+def test_threads_do_not_change_the_result():
+    X, y = random_problem(4, n=700, d=5)
+    one, three = (rk.fit_grid(X, y, gamma=[0, 0.01], frc=[30, 200], n_threads=count) for count in (1, 3))
+    for a, b in zip(one, three, strict=True):
+        assert_array_equal(a.theta, b.theta)
+
+
+def test_cross_validation_leaves_rows_out():
+    X, y = random_problem(5, n=12)
+    result = rk.cross_validate(X, y, gamma=[0, 0.05], frc=[3, 30], folds=12)
+    errors = []
+    for row in range(12):
+        kept = np.arange(12) != row
+        grid = rk.ridge_group_sparse(rk.gram_matrices(X[kept]), y[kept], mu=result.grid.mu, gamma=[0, 0.05])
+        errors.append(grid.prediction_error(X[~kept], y[~kept]))
+    assert_allclose(result.errors, np.mean(errors, axis=0), rtol=1e-6)
+    assert result.best is result.grid[int(result.errors.T.argmin())]
+
+
+def test_verbose_output(small, capsys):
+    (fit,) = rk.fit_grid(*small, gamma=0.01, frc=10, verbose=True)
+    assert len(capsys.readouterr().out.splitlines()) == fit.iterations
+    rk.gram_spectra(small[0], kernel="linear", verbose=True)
+    assert "x1:x2:x3" in capsys.readouterr().out
+
+
+@pytest.mark.filterwarnings("ignore::rkhsmetamod.ConvergenceWarning")
+@pytest.mark.parametrize(("kernel", "frc"), list(itertools.product(KERNELS, [1e7, 1e13, 1e200])))
+def test_a_tiny_penalty_gives_a_finite_and_consistent_fit(kernel, frc):
+    X, y = random_problem(6, noise=0)
+    (fit,) = rk.fit_grid(X, y, kernel=kernel, gamma=0, frc=frc, max_iter=60)
+    assert fit.rss <= rk.fit_grid(X, y, kernel=kernel, gamma=0, frc=1e3)[0].rss
+    assert_allclose(fit.predict(X), fit.fitted, atol=1e-5)
+    assert np.isfinite(fit.sobol().total).all()
