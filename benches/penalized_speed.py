@@ -16,10 +16,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import rkhsmetamod as rk
 from numpy.testing import assert_allclose
 from timing import best_time, peak_megabytes
-
-import rkhsmetamod as rk
 
 GRID = {"gamma": [0.2, 0.1, 0.01, 0.005, 0], "frc": [4, 8, 16, 32, 64]}
 # file, penalties, the optima (None: R's values, from its result file), the bar in E
@@ -87,13 +86,18 @@ def race_adelie(folder, python):
     seconds, (fit,) = best_time(partial(rk.fit_grid, X, y, gamma=0, frc=128))
     assert_allclose(fit.criterion, LASSO_OPTIMUM, rtol=2e-6)
     spectra = rk.gram_spectra(X)
-    features = [vectors * np.sqrt(values) for values, vectors in zip(spectra.eigenvalues, spectra.eigenvectors, strict=True)]
+    features = [
+        vectors * np.sqrt(values) for values, vectors in zip(spectra.eigenvalues, spectra.eigenvectors, strict=True)
+    ]
     with tempfile.TemporaryDirectory() as scratch:
         np.savez(f"{scratch}/problem.npz", features=np.hstack(features), y=y, mu=fit.mu)
         command = [python, Path(__file__).with_name("adelie_lasso.py"), f"{scratch}/problem.npz"]
         theirs, criterion = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
     assert_allclose(criterion, LASSO_OPTIMUM, rtol=1e-3)
-    print(f"group lasso: {seconds:.4f} s, {theirs / seconds:.0f} times as fast as adelie ({theirs:.2f} s, C = {criterion:.4f})")
+    print(
+        f"group lasso: {seconds:.4f} s, {theirs / seconds:.0f} times as fast as "
+        f"adelie ({theirs:.2f} s, C = {criterion:.4f})"
+    )
 
 
 if __name__ == "__main__":

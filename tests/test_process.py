@@ -11,9 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
-
 import rkhsmetamod as rk
+from numpy.testing import assert_array_equal
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 ESTIMATORS = {"penalized": lambda X, y: rk.fit_grid(X, y, gamma=0.01, frc=2000)[0]}
@@ -68,7 +67,9 @@ def test_other_results_pickle(small):
     for grams in (rk.gram_matrices(X), rk.gram_spectra(X)):
         assert rk.mu_max(pickle.loads(pickle.dumps(grams)), y) == rk.mu_max(grams, y)
     for result in (rk.fit_qmax(X, y, gamma=[0, 0.1], qmax=3), rk.cross_validate(X, y, gamma=0, frc=[5, 50])):
-        assert_array_equal(pickle.loads(pickle.dumps(result)).grid.prediction_error(X, y), result.grid.prediction_error(X, y))
+        assert_array_equal(
+            pickle.loads(pickle.dumps(result)).grid.prediction_error(X, y), result.grid.prediction_error(X, y)
+        )
 
 
 def test_the_stub_matches_the_extension(tmp_path):

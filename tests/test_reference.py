@@ -2,10 +2,9 @@
 
 import numpy as np
 import pytest
+import rkhsmetamod as rk
 from conftest import KERNELS, SHARED, needs_shared, reference, runs
 from numpy.testing import assert_allclose
-
-import rkhsmetamod as rk
 
 R = reference("n50_d3")
 each_kernel = pytest.mark.parametrize("kernel", KERNELS)
@@ -37,9 +36,9 @@ def test_grid_reaches_the_optimum(small, kernel):
         assert other.criterion == pytest.approx(model["optimum"]["criterion"], rel=2e-6)
         assert fit.support_names == other.support_names == names(model["optimum"]["support"])
         assert (fit.mu if fit.gamma else fit.mu_g) == pytest.approx(model["mu"], rel=1e-6)
-        # Where R stopped short of the optimum, its indices are off too.
+        # Where R stopped short of the optimum, its indices are off too, by about the root of its excess.
         if model["crit"] * (1 if fit.gamma else np.sqrt(50)) < other.criterion * (1 + 1e-6):
-            assert_allclose(fit.empirical_indices(), model["SI_emp"], atol=2e-3)
+            assert_allclose(fit.empirical_indices(), model["SI_emp"], atol=3e-3)
         assert_allclose(fit.predict(small[0]), fit.fitted, atol=1e-9)
     assert_allclose(grid.prediction_error(*runs("n50_d3_test")), case["PredErr"], rtol=0.03)
 

@@ -40,7 +40,9 @@ def ridge(x: Array) -> Array:
 def branches(x: Array) -> Array:
     """The weakest of three failure modes."""
     z = x.T
-    return np.minimum.reduce([1 + z[0] - 0.8 * z[1], 0.5 + 1.5 * z[2] * z[0] + 0.3 * z[3], 1.6 - z[3] ** 2 - 0.4 * z[4]])
+    return np.minimum.reduce(
+        [1 + z[0] - 0.8 * z[1], 0.5 + 1.5 * z[2] * z[0] + 0.3 * z[3], 1.6 - z[3] ** 2 - 0.4 * z[4]]
+    )
 
 
 def oscillator(x: Array) -> Array:

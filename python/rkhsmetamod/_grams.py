@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from . import _core
 from ._arguments import Floats, count, frozen, number, optional_count, read_only
+from ._core import Matrices, Spectra
 from ._jobs import Job
 from ._tables import Table, read_inputs
 
@@ -31,12 +31,12 @@ class GramMatrices:
     input_names: tuple[str, ...]
     terms: tuple[Term, ...]
     names: tuple[str, ...]
-    _core: _core.Matrices
+    _core: Matrices
     # The index of the frame that X was, which a y must agree with.
     _index: Any = None
 
     @classmethod
-    def _from_core(cls, core: _core.Matrices, index: Any = None) -> GramMatrices:
+    def _from_core(cls, core: Matrices, index: Any = None) -> GramMatrices:
         return cls(**read_only(core.fields()), _core=core, _index=index)
 
     def matrix(self, term: Sequence[int] | str) -> Floats:
@@ -67,7 +67,7 @@ class GramSpectra:
     terms: tuple[Term, ...]
     names: tuple[str, ...]
     corrected: tuple[bool, ...]
-    _core: _core.Spectra
+    _core: Spectra
 
     @cached_property
     def eigenvalues(self) -> tuple[Floats, ...]:
@@ -92,7 +92,7 @@ def gram_matrices(X: Any, *, kernel: str = "matern", max_order: int | None = Non
         kernel: matern, brownian, gaussian, linear or quad.
     """
     table = read_inputs(X, "X")
-    core = _core.Matrices.build(table.numbers(NUMBERS_ONLY), kernel, optional_count("max_order", max_order), table.names)
+    core = Matrices.build(table.numbers(NUMBERS_ONLY), kernel, optional_count("max_order", max_order), table.names)
     return GramMatrices._from_core(core, table.index)
 
 

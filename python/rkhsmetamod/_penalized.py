@@ -34,7 +34,9 @@ class Problem:
 
     def __init__(self, grams: Grams, y: Any, tol: float = TOL, max_iter: int = MAX_ITER) -> None:
         if not isinstance(grams, Grams):
-            raise TypeError(f"grams must come from gram_matrices or gram_spectra, but is of type {type(grams).__name__}")
+            raise TypeError(
+                f"grams must come from gram_matrices or gram_spectra, but is of type {type(grams).__name__}"
+            )
         self.matrices = grams.matrices if isinstance(grams, GramSpectra) else grams
         self.grams = grams._core
         self.y: Floats = read_response(y, "y", Table("X", None, (), index=self.matrices._index))
@@ -232,7 +234,9 @@ def cross_validate(
     problem = Problem(gram_matrices(X, kernel=kernel, max_order=max_order), y, tol, max_iter)
     penalties = Penalties(number_list("frc", frc), True, number_list("gamma", gamma), bool(all_terms))
     with Job("cross_validate", n_threads, verbose=verbose, progress=progress) as job:
-        result = _core.cross_validate(problem, penalties, count("folds", folds), count("random_state", random_state), job)
+        result = _core.cross_validate(
+            problem, penalties, count("folds", folds), count("random_state", random_state), job
+        )
     grid = FitGrid._from_core(result["fits"], penalties.gamma, problem.matrices)
     problem.warn_above_tolerance([result["duality_gap"], *(fit.duality_gap for fit in grid)])
     return CrossValidation(grid, frozen(result["errors"]), frozen(result["standard_errors"]), grid[result["best"]])

@@ -10,6 +10,7 @@ import numpy as np
 
 from . import _core
 from ._arguments import Floats, read_only
+from ._core import Fit
 from ._grams import GramMatrices, Term
 from ._indices import SobolIndices
 from ._jobs import Job
@@ -53,10 +54,10 @@ class PenalizedFit:
     relative_criterion_change: float
     relative_parameter_change: float
     grams: GramMatrices
-    _core: _core.Fit
+    _core: Fit
 
     @classmethod
-    def _from_core(cls, core: _core.Fit, grams: GramMatrices) -> PenalizedFit:
+    def _from_core(cls, core: Fit, grams: GramMatrices) -> PenalizedFit:
         fields = read_only(core.fields())
         positions = fields.pop("support")
         support, names = tuple(grams.terms[i] for i in positions), tuple(grams.names[i] for i in positions)

@@ -159,7 +159,7 @@ def _read_frame(frame: Any, argument: str, wanted: Sequence[str] | None) -> Tabl
 
 def _array(data: Any, argument: str) -> NDArray[Any]:
     if isinstance(data, np.ma.MaskedArray):
-        return np.asarray(data.astype(float).filled(np.nan))
+        return np.where(np.ma.getmaskarray(data), np.nan, np.asarray(data, dtype=float))
     try:
         array = np.asarray(data)
     except ValueError as error:
@@ -172,9 +172,12 @@ def _column(values: NDArray[Any], where: str) -> Column:
     if values.dtype.kind in "iuf":
         return values.astype(np.float64)
     kinds = {type(cell) for cell in values} - {type(None)}
-    if any(issubclass(kind, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64) for kind in kinds):
+    if any(
+        issubclass(kind, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64)
+        for kind in kinds
+    ):
         raise ValueError(f"{where} holds dates or times; leave it out, or convert it to a number such as days elapsed")
-    if all(issubclass(kind, numbers.Real | decimal.Decimal) and kind is not bool for kind in kinds):
+    if bool not in kinds and all(issubclass(kind, numbers.Real | decimal.Decimal) for kind in kinds):
         return np.array([np.nan if cell is None else float(cell) for cell in values], dtype=np.float64)
     if unusable := [kind for kind in kinds if not issubclass(kind, str | bytes | numbers.Real | np.bool_)]:
         raise TypeError(f"{where} holds values of type {unusable[0].__name__}, which are not real numbers or labels")
