@@ -1,6 +1,7 @@
 //! Sparse Hoeffding (functional ANOVA) meta-models in kernel spaces, with exact Sobol indices.
 
 mod error;
+mod evidence;
 mod gram;
 mod input;
 mod kernel;
@@ -12,12 +13,14 @@ pub mod penalized;
 mod python;
 
 pub use error::{Error, Result};
+pub use evidence::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS, fit, fit_many};
 pub use gram::{
     GramMatrices, GramOptions, GramSpectra, Grams, MAX_MATRIX_BYTES, MAX_PENALIZED_ROWS, MAX_TERMS, SpectraOptions,
     Spectrum, Term,
 };
+pub use input::{Group, Input, Law, runs::Missing};
 pub use kernel::Kernel;
-pub use model::SobolIndices;
+pub use model::{Effect, MetaModel, MultiOutputModel, SobolIndices};
 pub use monitor::{Event, Monitor};
 /// The version of ndarray whose types this crate takes and returns.
 pub use ndarray;

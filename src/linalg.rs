@@ -3,7 +3,7 @@
 //! The back end always runs on one thread. Parallel routines split their work at places that
 //! depend on the shapes alone, so no result depends on the number of threads.
 
-use faer::{Accum, MatMut, MatRef, Par, linalg::matmul::matmul};
+use faer::{Accum, MatMut, MatRef, Par, linalg::{matmul::matmul, triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place}}};
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
@@ -41,6 +41,35 @@ pub(crate) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
     result
 }
 
+/// The symmetric product `a aᵀ` of a contiguous matrix, at half the cost of [`product`].
+pub(crate) fn gram(a: ArrayView2<f64>) -> Array2<f64> {
+    use faer::linalg::matmul::triangular::{self, BlockStructure};
+    let n = a.nrows();
+    let mut result = Array2::zeros((n, n));
+    let panel = if n * a.len() < 1 << 22 { n.max(1) } else { PANEL };
+    let a = view(a);
+    result.axis_chunks_iter_mut(Axis(0), panel).into_par_iter().with_max_len(1).enumerate().for_each(|(index, rows)| {
+        let (start, count) = (index * panel, rows.nrows());
+        let (left, corner) = view_mut(rows).subcols_mut(0, start + count).split_at_col_mut(start);
+        let (own, full) = (a.subrows(start, count), BlockStructure::Rectangular);
+        matmul(left, Accum::Replace, own, a.subrows(0, start).transpose(), 1.0, Par::Seq);
+        let lower = BlockStructure::TriangularLower;
+        triangular::matmul(corner, lower, Accum::Replace, own, full, own.transpose(), full, 1.0, Par::Seq);
+    });
+    for row in 0..n {
+        (0..row).for_each(|column| result[[column, row]] = result[[row, column]]);
+    }
+    result
+}
+
+/// The thin QR decomposition of vectors given as rows: orthonormal rows, and each vector's
+/// coordinates in them, of which the k-th vector has at most k + 1.
+pub(crate) fn orthonormalize(vectors: ArrayView2<f64>) -> (Array2<f64>, Array2<f64>) {
+    let decomposition = view(vectors).transpose().qr();
+    let transposed = |a: MatRef<f64>| Array2::from_shape_fn((a.ncols(), a.nrows()), |(row, column)| a[(column, row)]);
+    (transposed(decomposition.compute_thin_Q().as_ref()), transposed(decomposition.thin_R()))
+}
+
 /// Sets `dots[i]` to the inner product of `vector` with the i-th of the rows stored end to end.
 pub(crate) fn row_dots(rows: &[f64], vector: &[f64], dots: &mut [f64]) {
     let (count, length) = (dots.len(), vector.len());
@@ -55,6 +84,25 @@ pub(crate) fn add_rows(rows: &[f64], weights: &[f64], scale: f64, sum: &mut [f64
     let rows = MatRef::from_column_major_slice(rows, length, count);
     let weights = MatRef::from_column_major_slice(weights, count, 1);
     matmul(MatMut::from_column_major_slice_mut(sum, length, 1), Accum::Add, rows, weights, scale, Par::Seq);
+}
+
+/// The product `a vector` for a row-major matrix.
+pub(crate) fn times(a: ArrayView2<f64>, vector: &[f64]) -> Vec<f64> {
+    let mut dots = vec![0.0; a.nrows()];
+    row_dots(a.to_slice().expect("a row-major matrix"), vector, &mut dots);
+    dots
+}
+
+/// The sum of a row-major matrix's rows with these weights.
+pub(crate) fn combine(a: ArrayView2<f64>, weights: &[f64]) -> Vec<f64> {
+    let mut sum = vec![0.0; a.ncols()];
+    add_rows(a.to_slice().expect("a row-major matrix"), weights, 1.0, &mut sum);
+    sum
+}
+
+/// The matrix with these rows, each of the given length.
+pub(crate) fn stack(rows: &[Vec<f64>], length: usize) -> Array2<f64> {
+    Array2::from_shape_vec((rows.len(), length), rows.concat()).expect("rows of one length")
 }
 
 pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -128,9 +176,31 @@ impl Cholesky {
         view(self.0.view()).transpose()
     }
 
+    pub(crate) fn log_determinant(&self) -> f64 {
+        2.0 * self.0.diag().iter().map(|pivot| pivot.ln()).sum::<f64>()
+    }
+
+    /// Replaces each row b by L⁻¹ b.
+    pub(crate) fn whiten(&self, mut rows: ArrayViewMut2<f64>) {
+        rows.axis_chunks_iter_mut(Axis(0), PANEL).into_par_iter().for_each(|rows| {
+            solve_lower_triangular_in_place(self.factor(), view_mut(rows).transpose_mut(), Par::Seq);
+        });
+    }
+
+    /// L⁻ᵀ, whose [`gram`] is the inverse of the matrix.
+    pub(crate) fn inverse_root(&self) -> Array2<f64> {
+        let mut root = Array2::eye(self.0.nrows());
+        root.axis_chunks_iter_mut(Axis(0), PANEL / 2).into_par_iter().enumerate().for_each(|(index, rows)| {
+            // Row k of the result is zero before column k.
+            let start = index * (PANEL / 2);
+            let columns = view_mut(rows).transpose_mut().get_mut(start.., ..);
+            solve_lower_triangular_in_place(self.factor().get(start.., start..), columns, Par::Seq);
+        });
+        root
+    }
+
     /// Replaces each row b by the solution of L Lᵀ x = b.
     pub(crate) fn solve(&self, mut rows: ArrayViewMut2<f64>) {
-        use faer::linalg::triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place};
         rows.axis_chunks_iter_mut(Axis(0), PANEL).into_par_iter().for_each(|mut rows| {
             solve_lower_triangular_in_place(self.factor(), view_mut(rows.view_mut()).transpose_mut(), Par::Seq);
             solve_upper_triangular_in_place(self.factor().transpose(), view_mut(rows).transpose_mut(), Par::Seq);

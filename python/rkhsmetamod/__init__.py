@@ -1,8 +1,11 @@
 """Sparse Hoeffding (functional ANOVA) meta-models in kernel spaces, with exact Sobol indices."""
 
 from ._core import VERSION as __version__
+from ._effects import Effect
+from ._fit import fit
 from ._grams import GramMatrices, GramSpectra, gram_matrices, gram_spectra
 from ._indices import SobolIndices
+from ._model import LeftOut, MetaModel, MultiOutputModel
 from ._penalized import (
     ConvergenceWarning,
     cross_validate,
@@ -16,6 +19,7 @@ from ._penalized import (
 from ._penalized_results import CrossValidation, FitGrid, PenalizedFit, QmaxFit, SupportSearch
 
 __all__ = [
+"Effect","LeftOut","MetaModel","MultiOutputModel","fit",
     "ConvergenceWarning",
     "CrossValidation",
     "FitGrid",

@@ -99,7 +99,7 @@ def read_outputs(data: Any, argument: str, inputs: Table) -> tuple[Table, Floats
                 f"in one and {inputs.index[row]!r} in the other; align them, or pass {argument}.to_numpy()"
             )
     if not isinstance(table.columns, np.ndarray):
-        table = Table(argument, table.names, [_flags_as_numbers(column) for column in table.columns], flat=table.flat)
+        table = Table(argument, table.names, [flags_as_numbers(column) for column in table.columns], flat=table.flat)
     return table, table.numbers("a response must be numbers")
 
 
@@ -184,7 +184,7 @@ def _column(values: NDArray[Any], where: str) -> Column:
     return np.array([label(cell) for cell in values], dtype=object)
 
 
-def _flags_as_numbers(column: Column) -> Column:
+def flags_as_numbers(column: Column) -> Column:
     flags = {"True": 1.0, "False": 0.0, None: np.nan}
     is_flags = column.dtype == object and set(column) <= set(flags)
     return np.array([flags[cell] for cell in column]) if is_flags else column

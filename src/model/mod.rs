@@ -1,7 +1,18 @@
-//! Fitted decompositions: their values, their Sobol indices and their saved form.
+//! Fitted decompositions: their values, their Sobol indices and their summaries.
 
+mod effect;
+pub(crate) mod expansion;
 mod kernel_form;
+pub(crate) mod meta;
+mod multi;
+pub(crate) mod posterior;
 mod sobol;
+mod summary;
+mod units;
+pub(crate) mod variances;
 
+pub use effect::Effect;
 pub(crate) use kernel_form::KernelForm;
+pub use meta::MetaModel;
+pub use multi::MultiOutputModel;
 pub use sobol::SobolIndices;

@@ -1,9 +1,10 @@
 //! The extension module `rkhsmetamod._core`: conversions only.
 
 mod job;
+mod meta;
 mod penalized;
 
-use numpy::IntoPyArray;
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::{
     exceptions::{PyArithmeticError, PyKeyboardInterrupt, PyValueError},
     prelude::*,
@@ -24,6 +25,9 @@ impl From<Error> for PyErr {
         }
     }
 }
+
+type Vector<'py> = Bound<'py, PyArray1<f64>>;
+type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
 /// The keyword arguments of a Python dataclass.
 type Fields<'py> = PyResult<Bound<'py, PyDict>>;
@@ -80,6 +84,8 @@ fn index_fields(py: Python<'_>, indices: SobolIndices) -> Fields<'_> {
 
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::meta::{Model, Models, check_size, fit, quantile_levels};
     #[pymodule_export]
     use super::penalized::{
         Fit, Matrices, Spectra, cross_validate, fit_qmax, group_lasso, group_lasso_q, mu_max, prediction_error,

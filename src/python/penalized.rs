@@ -3,17 +3,14 @@
 use std::sync::Arc;
 
 use ndarray::{Array1, Array2};
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
+use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
 use pyo3::prelude::*;
 
-use super::{Fields, fields, handle, index_fields, job::Job};
+use super::{Fields, Matrix, Vector, fields, handle, index_fields, job::Job};
 use crate::{
     GramMatrices, GramOptions, GramSpectra, Grams, Monitor, SpectraOptions, Term,
     penalized::{self, FitGrid, GridOptions, PenalizedFit, SearchOptions, SolverOptions, SupportSearch},
 };
-
-type Vector<'py> = Bound<'py, PyArray1<f64>>;
-type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
 handle!(Matrices, "Matrices", GramMatrices, {
     #[staticmethod]

@@ -1,0 +1,83 @@
+"""One Hoeffding term on a grid."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ._arguments import Floats, frozen
+from ._encoding import encode
+from ._jobs import Job
+from ._laws import column_position
+from ._tables import Column, read_inputs
+
+if TYPE_CHECKING:
+    from ._model import MetaModel
+
+MAX_POINTS = 1_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Effect:
+    """A term's values in the output's units, with one axis for each of its inputs. They average to zero over each.
+
+    Attributes:
+        term: The inputs' names.
+        grid: For each input its numbers or labels, or for a group its rows.
+        values: The posterior mean.
+        std: The posterior standard deviation.
+        lower: The band's lower edge.
+        upper: The band's upper edge.
+    """
+
+    term: tuple[str, ...]
+    grid: tuple[Column, ...]
+    values: Floats
+    std: Floats
+    lower: Floats
+    upper: Floats
+
+    def __repr__(self) -> str:
+        return f"Effect({':'.join(self.term)}, shape {self.values.shape})"
+
+
+def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: float) -> Effect:
+    from statistics import NormalDist
+
+    if not 0 < level < 1:
+        raise ValueError(f"level is {level}, but must be between 0 and 1, such as 0.9")
+    names = model.sobol().names
+    if isinstance(term, str) and term not in names:
+        term = term.split(":")
+    positions = [column_position(key, names, "term") for key in ([term] if np.ndim(term) == 0 else term)]
+    if not positions:
+        raise ValueError("term is empty, but must name at least one input")
+    if at is not None and len(positions) == 1:
+        at = [at]
+    if at is not None and len(at) != len(positions):
+        raise ValueError(f"at must hold a sequence of values for each of the term's {len(positions)} inputs")
+    codes, grids = [], []
+    for k, position in enumerate(positions):
+        columns = model.groups.get(names[position], (names[position],))
+        levels = [model.levels.get(column) for column in columns]
+        codes.append(model._core.grid(position, points) if at is None else encode(read_inputs(at[k], "at", columns), columns, levels))
+        grids.append(_decode(codes[-1], levels))
+    shape = [len(rows) for rows in codes]
+    if math.prod(shape) > MAX_POINTS:
+        raise ValueError(f"the grid has {math.prod(shape)} points, but the limit is {MAX_POINTS}; pass fewer points")
+    combinations = np.hstack([rows[picks.ravel()] for rows, picks in zip(codes, np.indices(shape), strict=True)])
+    with Job("effect") as job:
+        values, std = (flat.reshape(shape) for flat in model._core.effect(positions, combinations, job))
+    margin = NormalDist().inv_cdf((1 + level) / 2) * std
+    return Effect(tuple(names[position] for position in positions), *frozen([grids, values, std, values - margin, values + margin]))
+
+
+def _decode(rows: Floats, levels: list[tuple[str, ...] | None]) -> Column:
+    decoded = rows.astype(object if any(levels) else float)
+    for column, known in enumerate(levels):
+        if known:
+            decoded[:, column] = np.array(known, dtype=object)[np.nan_to_num(rows[:, column]).astype(int)]
+    return decoded[:, 0] if len(levels) == 1 else decoded

@@ -1,0 +1,154 @@
+"""`fit`: one call from a table of runs to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _core
+from ._arguments import Floats, count, optional_count
+from ._encoding import encode, settle_law
+from ._extras import require
+from ._jobs import Job
+from ._laws import Law, column_position, declarations, is_salib_problem, read_law, salib_groups, salib_names
+from ._model import MetaModel, MultiOutputModel
+from ._tables import Table, read_inputs, read_outputs, read_table
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of a fit, as the core reads them."""
+
+    inputs: list[tuple[str, Law]]
+    outputs: list[str]
+    groups: list[tuple[str, list[int]]] | None
+    max_order: int | None
+    drop_missing: bool
+    units: list[int] | None
+    seed: int
+
+
+def fit(
+    X: Any,
+    y: Any,
+    *,
+    inputs: Any = None,
+    groups: Mapping[str, Sequence[str | int]] | None = None,
+    max_order: int | None = None,
+    missing: Literal["raise", "drop"] = "raise",
+    units: Any = None,
+    n_threads: int | None = None,
+    n_jobs: int | None = None,
+    random_state: int = 0,
+    verbose: bool = False,
+    progress: bool | None = None,
+) -> Any:
+    """Fits a sparse Hoeffding decomposition to a table of runs. There is nothing to tune.
+
+    Args:
+        X: One row a run, in physical units: an array, a pandas or polars frame, or a mapping of columns. Text,
+            boolean and categorical columns are categories.
+        y: The output, or a table of several.
+        inputs: The laws under which indices are computed: one for all columns, one for each, a mapping by name, or
+            a SALib problem. A law is `(low, high)`, a `scipy.stats` distribution, `"categorical"`, or a mapping from
+            levels to probabilities. By default, each column's observed distribution.
+        groups: From a name to columns that count as one input. By default, clearly dependent columns are grouped.
+            A mapping, even `{}`, declares all else independent.
+        max_order: The most inputs in any term. By default the data decide.
+        missing: Whether rows with missing or infinite values raise an error, or are dropped and reported.
+        units: What `q2` leaves out together, such as a scenario that recurs under several policies: a label for
+            each row, or the names of the columns of X that identify it. By default, rows with the same inputs.
+        n_threads: By default all cores. The result does not depend on it.
+        n_jobs: Sends batches of outputs to this many joblib workers, which may be on a cluster.
+        random_state: Seeds the subsamples and the posterior draws.
+        verbose: Prints each stage.
+        progress: Shows a bar. By default, on long work in a terminal or notebook.
+
+    Returns:
+        A `MetaModel`, or a `MultiOutputModel` if y has several columns.
+    """
+    if missing not in ("raise", "drop"):
+        raise ValueError(f'missing is {missing!r}, but must be "raise" or "drop"')
+    _check_size(X, y)
+    table = read_inputs(X, "X")
+    if is_salib_problem(inputs):
+        table = _name_by_problem(table, salib_names(inputs))
+    names = [table.name(column) for column in range(len(table.columns))]
+    if is_salib_problem(inputs) and groups is None:
+        groups = salib_groups(inputs, names)
+    outputs, Y = read_outputs(y, "y", table)
+    declared = [read_law(law, name) for law, name in zip(declarations(inputs, names), names, strict=True)]
+    laws = [settle_law(table, column, law) for column, law in enumerate(declared)]
+    request = Request(
+        inputs=list(zip(names, laws, strict=True)),
+        outputs=list(outputs.names or (["y"] if Y.shape[1] == 1 else map(outputs.name, range(Y.shape[1])))),
+        groups=_read_groups(groups, names),
+        max_order=optional_count("max_order", max_order),
+        drop_missing=missing == "drop",
+        units=_read_units(units, table, names),
+        seed=count("random_state", random_state),
+    )
+    numbers = encode(table, names, [law.get("levels") if law else None for law in laws]) if names else np.empty((len(Y), 0))
+    if n_jobs is None:
+        models = _run(numbers, Y, request, n_threads, verbose, progress)
+    else:
+        models = _distribute(numbers, Y, request, n_threads, n_jobs)
+    return MetaModel._from_core(models[0]) if len(models) == 1 else MultiOutputModel._from_core(_core.Models.join(models))
+
+
+def _run(X: Floats, Y: Floats, request: Request, n_threads: int | None, verbose: bool = False, progress: bool | None = False) -> list[_core.Model]:
+    with Job("fit", n_threads, verbose=verbose, progress=progress) as job:
+        return _core.fit(X, Y, request, job)
+
+
+def _distribute(X: Floats, Y: Floats, request: Request, n_threads: int | None, n_jobs: int) -> list[_core.Model]:
+    """The batches are those that the core forms itself, so the result is the same wherever they run."""
+    joblib = require("joblib")
+    # Every batch must drop the rows that failed in any output.
+    if request.drop_missing and len(Y) == len(X):
+        Y = np.where(np.isfinite(Y).all(axis=1, keepdims=True), Y, np.nan)
+    batches = [slice(*ends) for ends in _core.chains(Y)]
+    task = joblib.delayed(_run)
+    tasks = (task(X, Y[:, batch], replace(request, outputs=request.outputs[batch]), n_threads) for batch in batches)
+    return [model for models in joblib.Parallel(n_jobs=n_jobs)(tasks) for model in models]
+
+
+def _check_size(X: Any, y: Any) -> None:
+    """Refuses oversized arrays and frames before they are copied."""
+    rows, inputs, *_ = (*getattr(X, "shape", ()), 1, 1)
+    _, outputs, *_ = (*getattr(y, "shape", ()), 1, 1)
+    if all(isinstance(size, int) for size in (rows, inputs, outputs)):
+        _core.check_size(rows, inputs, outputs)
+
+
+def _name_by_problem(table: Table, names: list[str] | None) -> Table:
+    if names is None or table.names is not None:
+        return table
+    if len(names) != len(table.columns):
+        raise ValueError(f"inputs names {len(names)} variables, but X has {len(table.columns)} columns")
+    return replace(table, names=tuple(names))
+
+
+def _read_groups(groups: Any, names: list[str]) -> list[tuple[str, list[int]]] | None:
+    if groups is None:
+        return None
+    if not isinstance(groups, Mapping):
+        raise TypeError(f'groups must map a name to columns, as in {{"shape": ["x1", "x2"]}}, but is {groups!r}')
+    members = {name: [columns] if isinstance(columns, str | int) else columns for name, columns in groups.items()}
+    return [(str(name), [column_position(key, names, "groups") for key in keys]) for name, keys in members.items()]
+
+
+def _read_units(units: Any, table: Table, names: list[str]) -> list[int] | None:
+    if units is None:
+        return None
+    keys = [units] if isinstance(units, str) else units
+    rows = len(table.columns[0]) if names else 0
+    if isinstance(keys, list | tuple) and len(keys) != rows and all(isinstance(key, str) for key in keys):
+        columns = [table.columns[column_position(key, names, "units")] for key in keys]
+    else:
+        columns = list(read_table(units, "units").columns)
+    numbers: dict[tuple[str, ...], int] = {}
+    return [numbers.setdefault(tuple(map(str, row)), len(numbers)) for row in zip(*columns, strict=True)]

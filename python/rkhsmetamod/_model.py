@@ -1,0 +1,154 @@
+"""The models that `fit` returns."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, overload
+
+import numpy as np
+
+from ._arguments import Floats, count, frozen, number, read_only
+from ._core import Model, Models
+from ._effects import Effect, compute_effect
+from ._encoding import encode
+from ._indices import SobolIndices
+from ._jobs import Job
+from ._tables import read_inputs
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class _Fitted:
+    """What models of one output and of several share."""
+
+    input_names: tuple[str, ...]
+    levels: Mapping[str, tuple[str, ...]]
+    groups: Mapping[str, tuple[str, ...]]
+    group_reasons: Mapping[str, str]
+    n_rows: int
+    dropped_rows: tuple[int, ...]
+    _core: Model | Models
+
+    @overload
+    def predict(self, X: Any, return_std: Literal[False] = False, *, n_threads: int | None = None) -> Floats: ...
+    @overload
+    def predict(self, X: Any, return_std: Literal[True], *, n_threads: int | None = None) -> tuple[Floats, Floats]: ...
+    def predict(self, X: Any, return_std: bool = False, *, n_threads: int | None = None) -> Floats | tuple[Floats, Floats]:
+        """The posterior mean at each row, and on request the standard deviation of the noise-free response.
+
+        The columns of a frame are matched by name, and those of an array by position.
+        """
+        points = encode(read_inputs(X, "X", self.input_names), self.input_names, [*map(self.levels.get, self.input_names)])
+        with Job("predict", n_threads) as job:
+            mean = self._core.predict(points, False, job)
+            return (mean, self._core.predict(points, True, job)) if return_std else mean
+
+    def sobol(self, level: float = 0.9) -> SobolIndices:
+        """The Sobol indices, with intervals of the given probability. For several outputs, weighted by variance."""
+        return SobolIndices._from_core(self._core.sobol(number("level", level)))
+
+    def summary(self) -> str:
+        """How good the fit is, which inputs and interactions matter, and what was done to the table."""
+        return self._core.summary()
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a file that `load` reads, in Python or Rust. A file that is there is replaced whole or not at all."""
+        self._core.save(path)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MetaModel(_Fitted):
+    """A fitted Hoeffding decomposition of one output.
+
+    Attributes:
+        name: The output's.
+        q2: The share of a new run's variance that the model is expected to predict. Noise counts against it.
+        noise_share: The share of the variance that is noise, or detail too fine for the runs to resolve.
+        variance: That of the noise-free response under the inputs' laws. The indices are shares of it.
+        notes: What a reader should know besides the numbers.
+        input_names: The columns of X.
+        levels: Those of each categorical column.
+        groups: From a name to the columns that count as one input, declared or found.
+        group_reasons: For each group that was found, why.
+        n_rows: The number of runs fitted.
+        dropped_rows: The 0-based rows that `missing="drop"` left out.
+    """
+
+    name: str
+    q2: float
+    noise_share: float
+    variance: float
+    notes: tuple[str, ...]
+    _core: Model
+
+    @classmethod
+    def _from_core(cls, core: Model) -> MetaModel:
+        fields = read_only(core.fields())
+        names, groups = fields["input_names"], fields["groups"]
+        fields["levels"] = {name: known for name, known in zip(names, fields["levels"], strict=True) if known is not None}
+        fields["groups"] = {name: tuple(names[column] for column in columns) for name, columns, _ in groups}
+        return cls(**fields, group_reasons={name: reason for name, _, reason in groups if reason}, _core=core)
+
+    def effect(self, term: str | int | Sequence[str | int], at: Any = None, *, points: int = 51, level: float = 0.9) -> Effect:
+        """A term's curve or surface, with its band.
+
+        Args:
+            term: An input or a group, or several for their interaction alone, by name or position in `sobol().names`.
+            at: Values of the input, or a sequence of them for each input, whose every combination is evaluated.
+                By default, `points` numbers across each range, each level of a category, each distinct row of a group.
+            level: The band's probability at each point.
+        """
+        return compute_effect(self, term, at, count("points", points), number("level", level))
+
+    def left_out(self) -> LeftOut:
+        """Up to about 5000 runs, each predicted with its unit left out."""
+        rows, observed, predicted = zip(*self._core.left_out(), strict=True)
+        return LeftOut(*frozen([np.array(rows), np.array(observed), np.array(predicted)]))
+
+    def __repr__(self) -> str:
+        return f"MetaModel({self.name!r}, {self.n_rows} runs, {len(self.input_names)} inputs, q2={self.q2:.4f})"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeftOut:
+    """Rows of the table, their outputs, and their predictions from the other rows under the prior learned from all."""
+
+    rows: np.typing.NDArray[np.intp]
+    observed: Floats
+    predicted: Floats
+
+    def __repr__(self) -> str:
+        return f"LeftOut({len(self.rows)} runs)"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultiOutputModel(_Fitted):
+    """A `MetaModel` for each column of y. Index it by name or position. Predictions are rows × outputs.
+
+    Attributes:
+        outputs: From each output's name to its model.
+        q2: Each output's.
+        noise_share: Each output's.
+    """
+
+    outputs: Mapping[str, MetaModel]
+    q2: Floats
+    noise_share: Floats
+    _core: Models
+
+    @classmethod
+    def _from_core(cls, core: Models) -> MultiOutputModel:
+        models = [MetaModel._from_core(model) for model in core.outputs()]
+        shared = {name: getattr(models[0], name) for name in _Fitted.__dataclass_fields__} | {"_core": core}
+        q2, noise_share = frozen(np.array([(model.q2, model.noise_share) for model in models])).T
+        return cls(**shared, outputs={model.name: model for model in models}, q2=q2, noise_share=noise_share)
+
+    def __getitem__(self, output: str | int) -> MetaModel:
+        return self.outputs[output] if isinstance(output, str) else list(self.outputs.values())[output]
+
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+    def __repr__(self) -> str:
+        return f"MultiOutputModel({len(self)} outputs, {self.n_rows} runs, {len(self.input_names)} inputs)"

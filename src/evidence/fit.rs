@@ -1,0 +1,150 @@
+//! From a table of runs to a model of each output.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+use ndarray::{ArrayView1, ArrayView2, Axis};
+use rayon::prelude::*;
+
+use super::{FitOptions, conclusion::Conclusion, pool::OrderLimit, sample::Sample, screening::screen, search::Search, tune};
+use crate::{
+    Input, MetaModel, Monitor, MultiOutputModel, Result,
+    input::{axis, partition, runs::Runs, standardization::Standardization},
+    linalg::dot,
+    model::{
+        expansion::Expansion,
+        meta::{Accuracy, Setting, Verdict},
+        posterior::IndexPosterior,
+        variances::term_variances,
+    },
+};
+
+/// Outputs are fitted in chains of this many, within which one may start from the fit of the one before.
+const CHAIN: usize = 26;
+/// It does if their correlation is at least this, and keeps the result if its error is not much larger.
+const KINSHIP: f64 = 0.9;
+const TOLERATED_LOSS: f64 = 1.5;
+
+/// Fits a sparse Hoeffding decomposition to a table with one row a run. There is nothing to tune.
+///
+/// It runs on rayon's current pool, and its result does not depend on the number of threads.
+///
+/// ```
+/// use rkhsmetamod::{FitOptions, fit, ndarray::{Array2, Axis}};
+///
+/// let x = Array2::from_shape_fn((60, 2), |(i, a)| (i as f64 * [0.754_878, 0.569_840][a]).fract());
+/// let y = x.map_axis(Axis(1), |x| 3.0 * x[0] + x[1]);
+/// let indices = fit(x.view(), y.view(), &FitOptions::default())?.sobol(0.9)?;
+/// assert!((indices.first[0] - 0.9).abs() < 0.02);
+/// # Ok::<(), rkhsmetamod::Error>(())
+/// ```
+pub fn fit(x: ArrayView2<f64>, y: ArrayView1<f64>, options: &FitOptions) -> Result<MetaModel> {
+    Ok(fit_many(x, y.insert_axis(Axis(1)), options)?.outputs.remove(0))
+}
+
+/// [`fit`] for each column of `y`. Neighbouring columns that are alike, as in a time series, share most of the work.
+pub fn fit_many(x: ArrayView2<f64>, y: ArrayView2<f64>, options: &FitOptions) -> Result<MultiOutputModel> {
+    let (inputs, names) = options.check(x.dim(), y.dim())?;
+    let runs = Runs::new(x, y, &inputs, &names, options.missing, options.units.as_deref())?;
+    let (units, ignored_dependence) = partition(runs.x.view(), &inputs, options.groups.as_deref())?;
+    let columns = runs.x.columns().into_iter().zip(&inputs);
+    let setting = Setting {
+        unseen_levels: columns.map(|(column, input)| input.unseen_levels(&column.to_vec())).collect(),
+        constant_inputs: runs.x.columns().into_iter().positions(|column| column.iter().all_equal()).collect(),
+        rows: runs.kept.len(),
+        dropped_rows: runs.dropped.clone(),
+        held_out_units: runs.units.iter().unique().count(),
+        inputs,
+        units,
+        ignored_dependence,
+    };
+    let job = Job { runs, setting: setting.into(), options };
+    let (monitor, outputs) = (options.monitor.part(1.0 / names.len() as f64), names.into_iter().enumerate().collect_vec());
+    let chains: Vec<_> = outputs.par_chunks(CHAIN).map(|chain| job.fit_chain(chain, &monitor)).collect::<Result<_>>()?;
+    Ok(MultiOutputModel { outputs: chains.concat() })
+}
+
+struct Job<'a> {
+    runs: Runs<'a>,
+    setting: Arc<Setting>,
+    options: &'a FitOptions,
+}
+
+/// The last fit of a chain, and the error of the last one that started afresh.
+struct Predecessor {
+    search: Search,
+    error: f64,
+}
+
+impl Job<'_> {
+    fn fit_chain(&self, outputs: &[(usize, String)], monitor: &Monitor) -> Result<Vec<MetaModel>> {
+        let mut predecessor = None;
+        let fit = |(output, name): &(usize, String)| {
+            let observed = self.runs.y.column(*output);
+            let standardization = Standardization::new(observed);
+            let y = observed.iter().map(|&value| standardization.apply(value)).collect_vec();
+            let varies = standardization.scale != 0.0 && self.setting.constant_inputs.len() < self.setting.inputs.len();
+            let conclusion = if varies { Some(self.conclude(&y, &mut predecessor, monitor)?) } else { None };
+            self.model(name, standardization, observed, conclusion, monitor)
+        };
+        outputs.iter().map(fit).collect()
+    }
+
+    fn conclude(&self, y: &[f64], predecessor: &mut Option<Predecessor>, monitor: &Monitor) -> Result<Conclusion> {
+        let (rows, seed) = (self.runs.informative(y), self.options.seed);
+        if let Some(Predecessor { search, error }) = predecessor.as_mut().filter(|last| last.search.sample.rows.iter().sorted().eq(&rows)) {
+            let response = search.sample.rows.iter().map(|&row| y[row]).collect_vec();
+            let agreement = dot(&response, &search.sample.y) / (dot(&response, &response) * dot(&search.sample.y, &search.sample.y)).sqrt();
+            if agreement.abs() >= KINSHIP {
+                search.follow(response, agreement, monitor)?;
+                let conclusion = search.conclude(&self.runs.units, seed, monitor)?;
+                if conclusion.error <= (TOLERATED_LOSS * *error).max(*error + 1e-3) {
+                    monitor.advance(1.0)?;
+                    return Ok(conclusion);
+                }
+            }
+        }
+        let search = self.search(y, &rows, monitor)?;
+        let conclusion = search.conclude(&self.runs.units, seed, monitor)?;
+        *predecessor = Some(Predecessor { search, error: conclusion.error });
+        Ok(conclusion)
+    }
+
+    fn search(&self, y: &[f64], rows: &[usize], monitor: &Monitor) -> Result<Search> {
+        let (x, units) = (self.runs.x.view(), &self.setting.units);
+        let mut sample = Sample::new(x, y, rows, &self.setting.inputs, self.options.seed);
+        let unit_of = |column| units.iter().position(|unit| unit.group.columns.contains(column)).expect("a partition");
+        let limit = OrderLimit { unit_of: sample.columns.iter().map(unit_of).collect(), max_order: self.options.max_order.unwrap_or(usize::MAX) };
+        let screened = screen(&mut sample, x, limit.max_inputs(), &monitor.part(0.3))?;
+        let mut search = Search::new(sample, &screened, limit)?;
+        search.run(&monitor.part(0.7))?;
+        Ok(search)
+    }
+
+    fn model(&self, name: &str, standardization: Standardization, observed: ArrayView1<f64>, conclusion: Option<Conclusion>, monitor: &Monitor) -> Result<MetaModel> {
+        let (setting, rows) = (self.setting.clone(), self.setting.rows as f64);
+        let inputs = (setting.inputs.len() - setting.constant_inputs.len()) as f64;
+        if let Some(c) = &conclusion {
+            monitor.log(format_args!("RESULT error {:e} noise {:e} gain {} freedom {} choices {}", c.error, c.noise, c.gain, c.freedom, c.choices))?;
+        }
+        // Among many inputs, some fit pure noise by chance.
+        let Some(mut conclusion) = conclusion.filter(|found| found.gain > tune("NULL", 1.0) * inputs.ln()) else {
+            let varies = standardization.scale != 0.0;
+            let left_out = observed.iter().zip(&self.runs.kept).take(5000).map(|(&y, &row)| (row, y, standardization.offset - (y - standardization.offset) / (rows - 1.0)));
+            let (verdict, error) = if varies { (Verdict::Unexplained, (rows / (rows - 1.0)).powi(2)) } else { (Verdict::Constant, 0.0) };
+            let accuracy = Accuracy { verdict, q2: 1.0 - error, noise_share: f64::from(varies), widening: 1.0, left_out: left_out.collect() };
+            let axis = |(input, column): (&Input, ArrayView1<f64>)| axis::Axis::candidates(&input.law, &column.to_vec(), &[]).remove(0);
+            let axes = setting.inputs.iter().zip(self.runs.x.columns()).map(axis).collect();
+            let (expansion, indices) = (Expansion::constant(axes, 1.0 / rows), IndexPosterior::none(setting.units.len()));
+            return Ok(MetaModel { setting, name: name.to_owned(), standardization, expansion, accuracy, indices });
+        };
+        let terms = term_variances(&conclusion.expansion, &conclusion.span, &setting.units, monitor)?;
+        conclusion.expansion.form.trim_shapes(&[]);
+        let (error, widening) = (conclusion.error, tune("WIDE", 1.0));
+        let pair = |&(row, residual): &(usize, f64)| (self.runs.kept[row], observed[row], observed[row] - standardization.scale * residual);
+        let left_out = conclusion.left_out.iter().map(pair).sorted_by_key(|entry| entry.0).collect();
+        let accuracy = Accuracy { verdict: Verdict::Fitted, q2: 1.0 - error, noise_share: conclusion.noise.min(error).min(1.0), widening, left_out };
+        let indices = IndexPosterior::new(terms, setting.units.len(), widening);
+        Ok(MetaModel { setting, name: name.to_owned(), standardization, expansion: conclusion.expansion, accuracy, indices })
+    }
+}

@@ -1,0 +1,167 @@
+//! A fit in plain text: how good it is, which inputs matter, and what was done to the table.
+
+use itertools::Itertools;
+
+use super::{
+    MetaModel, MultiOutputModel, SobolIndices,
+    meta::{Setting, Verdict},
+};
+use crate::input::runs::list;
+
+const LEVEL: f64 = 0.9;
+/// Inputs whose total index is smaller are listed as negligible.
+const NEGLIGIBLE: f64 = 0.001;
+/// Interactions are listed down to this index.
+const LEAST_INTERACTION: f64 = 0.005;
+const POOR_Q2: f64 = 0.5;
+
+/// With enough decimals that a good fit does not read as a perfect one.
+fn format_q2(q2: f64) -> String {
+    format!("{:.*}", (1.0 - (1.0 - q2).log10()).clamp(3.0, 6.0) as usize, q2.min(0.999_999))
+}
+
+/// Rows of cells, in aligned columns.
+fn align(rows: &[Vec<String>]) -> String {
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let widths = (0..rows[0].len()).map(width).collect_vec();
+    let line = |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).join("  ");
+    rows.iter().map(|row| line(row).trim_end().to_owned()).join("\n")
+}
+
+/// A name on one line. Groups that were found have long names, and the notes list their columns.
+fn short(name: &str) -> String {
+    let name = name.split_whitespace().join(" ");
+    if name.chars().count() > 60 { name.chars().take(59).chain(['…']).collect() } else { name }
+}
+
+fn index_sections(indices: &SobolIndices) -> Vec<String> {
+    let order = (0..indices.names.len()).sorted_by(|&a, &b| indices.total[b].total_cmp(&indices.total[a]));
+    let (shown, negligible): (Vec<_>, Vec<_>) = order.partition(|&unit| indices.total[unit] >= NEGLIGIBLE);
+    let [first, total] = [&indices.first_interval, &indices.total_interval].map(|ends| ends.as_ref().expect("a posterior"));
+    let mut rows = vec![["input", "first", "90% interval", "total", "90% interval", "Shapley"].map(String::from).to_vec()];
+    for unit in shown {
+        let [first, total] = [first, total].map(|ends| format!("{:.3} – {:.3}", ends[[unit, 0]], ends[[unit, 1]]));
+        let [alone, all, shapley] = [&indices.first, &indices.total, &indices.shapley].map(|values| format!("{:.3}", values[unit]));
+        rows.push(vec![short(&indices.names[unit]), alone, first, all, total, shapley]);
+    }
+    let mut sections = vec![align(&rows)];
+    if let Some(bound) = negligible.iter().map(|&unit| total[[unit, 1]]).reduce(f64::max) {
+        let names = negligible.iter().sorted().map(|&unit| short(&indices.names[unit])).collect_vec();
+        let bound = (bound * 1000.0).ceil().max(1.0) / 1000.0;
+        sections.push(format!("Negligible (total index under {bound:.3}): {}.", list(&names, 50)));
+    }
+    let interactions = indices.terms.iter().filter(|(term, _)| term.len() > 1).collect_vec();
+    let mut rows = vec![vec!["interaction".to_owned(), "index".to_owned()]];
+    for (term, index) in interactions.iter().take(8).filter(|term| term.1 >= LEAST_INTERACTION) {
+        rows.push(vec![term.iter().map(|&unit| short(&indices.names[unit])).join(" : "), format!("{index:.3}")]);
+    }
+    let rest = interactions.iter().skip(rows.len() - 1).fold(0.0, |sum, term| sum + term.1);
+    if rows.len() > 1 {
+        rows.extend((rest >= NEGLIGIBLE).then(|| vec!["all others".to_owned(), format!("{rest:.3}")]));
+        sections.push(align(&rows));
+    } else if indices.names.len() > 1 {
+        sections.push(format!("No interaction reaches {LEAST_INTERACTION}; together they hold {rest:.3}."));
+    }
+    sections
+}
+
+impl Setting {
+    fn notes(&self) -> Vec<String> {
+        let names = |columns: &[usize]| columns.iter().map(|&column| short(&self.inputs[column].name)).collect_vec();
+        let mut notes = Vec::new();
+        if !self.dropped_rows.is_empty() {
+            let rows = &self.dropped_rows;
+            notes.push(format!("Rows dropped for missing values: {} (rows {}).", rows.len(), list(rows, 10)));
+        }
+        if self.held_out_units < self.rows {
+            notes.push(format!("The {} runs fall into {} sets, each of which Q² leaves out whole.", self.rows, self.held_out_units));
+        }
+        if !self.constant_inputs.is_empty() {
+            notes.push(format!("Constant in this table, so of unknown effect: {}.", list(&names(&self.constant_inputs), 10)));
+        }
+        for group in self.units.iter().map(|unit| &unit.group).filter(|group| group.columns.len() > 1) {
+            let columns = list(&names(&group.columns), 20);
+            notes.push(match &group.reason {
+                Some(reason) => format!("Grouped as one input, because they are dependent: {columns} ({}).", list(&reason.split("; ").collect_vec(), 2)),
+                None => format!("{} is the group of {columns}.", short(&group.name)),
+            });
+        }
+        if !self.ignored_dependence.is_empty() {
+            let pairs = list(&self.ignored_dependence, 3);
+            notes.push(format!("Taken as independent, but dependent in the table, so the indices extrapolate: {pairs}."));
+        }
+        notes
+    }
+}
+
+fn caution(q2: f64) -> String {
+    format!("The fit explains little (Q² = {q2:.2}): the indices are shares of that small part alone. More runs may help.")
+}
+
+impl MetaModel {
+    /// What a reader should know besides the numbers: a poor fit, dropped rows, constant columns, groups and why.
+    pub fn notes(&self) -> Vec<String> {
+        self.warning().into_iter().chain(self.setting.notes()).collect()
+    }
+
+    fn warning(&self) -> Option<String> {
+        let name = short(&self.name);
+        match self.accuracy.verdict {
+            Verdict::Constant => Some(format!("{name} is constant, or varies only by round-off, so every index is zero.")),
+            Verdict::Unexplained => Some(format!(
+                "The fit explains little or nothing: in these {} runs, {name} cannot be told from noise. No index can be \
+                 estimated, so all are reported as zero, with intervals from 0 to 1.",
+                self.rows()
+            )),
+            Verdict::Fitted => (self.q2() < POOR_Q2).then(|| caution(self.q2())),
+        }
+    }
+
+    /// The quality of the fit, the indices that matter with their intervals, and the [`notes`](Self::notes).
+    pub fn summary(&self) -> String {
+        let mut sections = Vec::from_iter(self.warning());
+        if self.accuracy.verdict == Verdict::Fitted {
+            sections.push(format!(
+                "{}: {} runs, {} inputs. Q² = {} on runs left out; noise and unresolved detail are {:.1}% of the variance.",
+                short(&self.name),
+                self.rows(),
+                self.inputs().len(),
+                format_q2(self.q2()),
+                100.0 * self.noise_share()
+            ));
+            sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level")));
+        }
+        sections.push(self.setting.notes().join("\n"));
+        sections.join("\n\n").trim_end().to_owned()
+    }
+}
+
+impl MultiOutputModel {
+    /// The aggregate indices, then a line for each output, or for a selection of many.
+    pub fn summary(&self) -> String {
+        let (models, setting, shares) = (&self.outputs, &self.outputs[0].setting, self.shares());
+        let q2 = 1.0 - models.iter().zip(&shares).map(|(model, share)| share * (1.0 - model.q2())).sum::<f64>();
+        let mut sections = Vec::from_iter((q2 < POOR_Q2).then(|| caution(q2)));
+        let (count, rows, inputs) = (models.len(), setting.rows, setting.inputs.len());
+        sections.push(format!("{count} outputs: {rows} runs, {inputs} inputs. Weighted by each output's variance, Q² = {} and:", format_q2(q2)));
+        sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level")));
+        let mut rows = vec![["output", "weight", "Q²", "largest total indices"].map(String::from).to_vec()];
+        let shown = count.min(11);
+        for output in (0..shown).map(|k| k * (count - 1) / (shown - 1).max(1)) {
+            let (model, indices) = (&models[output], models[output].sobol(LEVEL).expect("a valid level"));
+            let leading = indices.total.iter().zip(&indices.names).sorted_by(|a, b| b.0.total_cmp(a.0)).take(3);
+            let leading = leading.filter(|pair| *pair.0 >= 0.01).map(|(total, name)| format!("{} {total:.2}", short(name))).join(", ");
+            let (q2, leading) = match model.accuracy.verdict {
+                Verdict::Fitted => (format_q2(model.q2()), leading),
+                Verdict::Constant => (String::new(), "none: it is constant, or varies only by round-off".to_owned()),
+                Verdict::Unexplained => (format_q2(model.q2()), "none: it cannot be told from noise".to_owned()),
+            };
+            rows.push(vec![short(&model.name), format!("{:.3}", shares[output]), q2, leading]);
+        }
+        sections.push(align(&rows));
+        let poor = models.iter().filter(|model| model.q2() < POOR_Q2).map(|model| short(&model.name)).collect_vec();
+        let poor = (!poor.is_empty()).then(|| format!("The fit explains little (Q² under {POOR_Q2}) of: {}.", list(&poor, 10)));
+        sections.push(poor.into_iter().chain(setting.notes()).join("\n"));
+        sections.join("\n\n").trim_end().to_owned()
+    }
+}
