@@ -1,9 +1,9 @@
 //! From a table of runs to a model of each output.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 use itertools::Itertools;
-use ndarray::{ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
 use rayon::prelude::*;
 
 use super::{FitOptions, conclusion::Conclusion, pool::OrderLimit, sample::Sample, screening::screen, search::Search, tune};
@@ -19,10 +19,10 @@ use crate::{
     },
 };
 
-/// Outputs are fitted in chains of this many, within which one may start from the fit of the one before.
-const CHAIN: usize = 26;
-/// It does if their correlation is at least this, and keeps the result if its error is not much larger.
+/// An output starts from the fit of the one before if their correlation is at least this, in chains of at
+/// most [`CHAIN`]. It keeps the result unless its error is much larger than that of the last fresh start.
 const KINSHIP: f64 = 0.9;
+const CHAIN: usize = 26;
 const TOLERATED_LOSS: f64 = 1.5;
 
 /// Fits a sparse Hoeffding decomposition to a table with one row a run. There is nothing to tune.
@@ -60,8 +60,30 @@ pub fn fit_many(x: ArrayView2<f64>, y: ArrayView2<f64>, options: &FitOptions) ->
     };
     let job = Job { runs, setting: setting.into(), options };
     let (monitor, outputs) = (options.monitor.part(1.0 / names.len() as f64), names.into_iter().enumerate().collect_vec());
-    let chains: Vec<_> = outputs.par_chunks(CHAIN).map(|chain| job.fit_chain(chain, &monitor)).collect::<Result<_>>()?;
+    let chains: Vec<_> = chains(job.runs.y.view()).into_par_iter().with_max_len(1).map(|chain| job.fit_chain(&outputs[chain], &monitor)).collect::<Result<_>>()?;
     Ok(MultiOutputModel { outputs: chains.concat() })
+}
+
+/// Splits the outputs into runs of neighbours that are fitted one after another. Rows that are not finite are ignored.
+pub(crate) fn chains(y: ArrayView2<f64>) -> Vec<Range<usize>> {
+    let standardized = |output: usize| {
+        let values: Array1<f64> = y.column(output).iter().copied().filter(|value| value.is_finite()).collect();
+        let standardization = (!values.is_empty()).then(|| Standardization::new(values.view()));
+        values.iter().filter_map(|&value| Some(standardization?.apply(value))).collect_vec()
+    };
+    let mut chains: Vec<Range<usize>> = Vec::new();
+    for output in 0..y.ncols() {
+        match chains.last_mut() {
+            Some(chain) if chain.len() < CHAIN && agreement(&standardized(output - 1), &standardized(output)).abs() >= KINSHIP => chain.end += 1,
+            _ => chains.push(output..output + 1),
+        }
+    }
+    chains
+}
+
+/// The correlation of two centred responses.
+fn agreement(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>() / (dot(a, a) * dot(b, b)).sqrt()
 }
 
 struct Job<'a> {
@@ -94,14 +116,12 @@ impl Job<'_> {
         let (rows, seed) = (self.runs.informative(y), self.options.seed);
         if let Some(Predecessor { search, error }) = predecessor.as_mut().filter(|last| last.search.sample.rows.iter().sorted().eq(&rows)) {
             let response = search.sample.rows.iter().map(|&row| y[row]).collect_vec();
-            let agreement = dot(&response, &search.sample.y) / (dot(&response, &response) * dot(&search.sample.y, &search.sample.y)).sqrt();
-            if agreement.abs() >= KINSHIP {
-                search.follow(response, agreement, monitor)?;
-                let conclusion = search.conclude(&self.runs.units, seed, monitor)?;
-                if conclusion.error <= (TOLERATED_LOSS * *error).max(*error + 1e-3) {
-                    monitor.advance(1.0)?;
-                    return Ok(conclusion);
-                }
+            let correlation = agreement(&response, &search.sample.y);
+            search.follow(response, correlation, monitor)?;
+            let conclusion = search.conclude(&self.runs.units, seed, monitor)?;
+            if conclusion.error <= (TOLERATED_LOSS * *error).max(*error + 1e-4) {
+                monitor.advance(1.0)?;
+                return Ok(conclusion);
             }
         }
         let search = self.search(y, &rows, monitor)?;

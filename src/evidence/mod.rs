@@ -25,7 +25,7 @@ mod state;
 
 pub use fit::{fit, fit_many};
 #[cfg(feature = "python")]
-pub(crate) use options::check_size;
+pub(crate) use {fit::chains, options::check_size};
 pub use options::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS};
 
 pub(crate) fn tune(name: &str, default: f64) -> f64 {

@@ -87,12 +87,11 @@ handle!(Models, "Models", MultiOutputModel, {
 
 /// A law as a dictionary, told apart by its keys.
 #[derive(FromPyObject)]
-#[pyo3(from_item_all)]
 enum Declared {
-    Uniform { low: f64, high: f64 },
-    Quantiles { quantiles: Vec<f64> },
-    Discrete { values: Vec<f64>, probabilities: Vec<f64> },
-    Categorical { levels: Vec<String>, probabilities: Option<Vec<f64>> },
+    Uniform { #[pyo3(item)] low: f64, #[pyo3(item)] high: f64 },
+    Quantiles { #[pyo3(item)] quantiles: Vec<f64> },
+    Discrete { #[pyo3(item)] values: Vec<f64>, #[pyo3(item)] probabilities: Vec<f64> },
+    Categorical { #[pyo3(item)] levels: Vec<String>, #[pyo3(item)] probabilities: Option<Vec<f64>> },
 }
 
 impl From<Declared> for Law {
@@ -145,4 +144,9 @@ pub(super) fn check_size(rows: usize, inputs: usize, outputs: usize) -> PyResult
 #[pyfunction]
 pub(super) fn quantile_levels(py: Python<'_>) -> Vector<'_> {
     Array1::from(Law::quantile_levels()).into_pyarray(py)
+}
+
+#[pyfunction]
+pub(super) fn chains(y: PyReadonlyArray2<f64>) -> Vec<(usize, usize)> {
+    crate::evidence::chains(y.as_array()).into_iter().map(|chain| (chain.start, chain.end)).collect()
 }

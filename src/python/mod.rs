@@ -85,7 +85,7 @@ fn index_fields(py: Python<'_>, indices: SobolIndices) -> Fields<'_> {
 #[pymodule]
 mod _core {
     #[pymodule_export]
-    use super::meta::{Model, Models, check_size, fit, quantile_levels};
+    use super::meta::{Model, Models, chains, check_size, fit, quantile_levels};
     #[pymodule_export]
     use super::penalized::{
         Fit, Matrices, Spectra, cross_validate, fit_qmax, group_lasso, group_lasso_q, mu_max, prediction_error,
