@@ -1,7 +1,8 @@
 //! Raises a state's evidence: each step solves the linearised regression, updates the prior's
 //! weights and the noise, and moves the components by a damped Gauss–Newton step.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
+use ndarray::s;
 
 use super::{
     linearization::Linearization,
@@ -34,7 +35,7 @@ impl<'a> Ascent<'a> {
     /// Takes at most `steps` steps, and returns the best state reached.
     pub(super) fn converge(&self, mut state: State, steps: usize) -> Result<State> {
         let (mut best, mut stalls, mut taken) = (None::<State>, 0, 0);
-        while taken < steps && stalls < 2 {
+        while taken < steps && stalls < tune("PAT", 2.0) as usize {
             self.step(&mut state, true)?;
             let gain = best.as_ref().map_or(f64::INFINITY, |best| state.score - best.score);
             stalls = if gain < tune("TOL", 0.3) { stalls + 1 } else { 0 };
@@ -42,6 +43,7 @@ impl<'a> Ascent<'a> {
                 best = Some(state.clone());
             }
             taken += 1;
+            if tune("TRACE", 0.0) > 0.0 { self.monitor.log(format_args!("    {:.1} {:.2e} {:.2e}", state.score, state.surprise, state.noise))?; }
         }
         let state = best.unwrap_or(state);
         self.monitor.log(format_args!(
@@ -57,7 +59,7 @@ impl<'a> Ascent<'a> {
         Ok(state)
     }
 
-    /// Returns the step's regression and its posterior, and the mean square by which the state departs from them.
+    /// Returns the step's regression and its posterior, and the ratio of the state's misfit to the regression's.
     pub(super) fn step(&self, state: &mut State, moves_curves: bool) -> Result<(Linearization<'a>, Posterior, f64)> {
         let linear = Linearization::new(self.sample, self.basis, state, self.rows, column_limit(self.rows), moves_curves);
         let (system, first) = linear.system(self.rows, self.monitor)?;
@@ -70,10 +72,12 @@ impl<'a> Ascent<'a> {
             System::Dual(design) => design,
             System::Primal(_) => first.as_ref().expect("comes with a primal system"),
         };
-        let mismatch = self.move_coefficients(state, &linear, design, &posterior);
-        state.score -= self.rows as f64 / 2.0 * (mismatch / posterior.surprise).ln_1p();
-        state.surprise += mismatch;
-        Ok((linear, posterior, mismatch))
+        let excess = (self.move_coefficients(state, &linear, design, &posterior) - posterior.misfit).max(0.0);
+        let ratio = 1.0 + excess / posterior.misfit.max(self.rows as f64 / 2.0);
+        state.score -= self.rows as f64 / 2.0 * ratio.ln();
+        state.surprise *= ratio.powf(tune("RS", 1.0));
+        state.noise *= ratio.powf(tune("RN", 0.0));
+        Ok((linear, posterior, ratio))
     }
 
     fn update_weights(&self, state: &mut State, linear: &Linearization, system: &System) -> Result<Posterior> {
@@ -82,7 +86,7 @@ impl<'a> Ascent<'a> {
         // A few runs can be interpolated by chance, so they never prove that there is no noise.
         let least = LEAST_NOISE.max(0.5f64.powi(self.rows.min(64) as i32));
         let mut noises = (0..14).map(|attempt| state.noise.max(least) * 10f64.powi(attempt));
-        let posterior = noises.find_map(|noise| system.solve(&variances, noise)).ok_or(Error::Numerical("regression"))?;
+        let posterior = noises.find_map(|noise| system.solve(&variances, noise, linear.linear)).ok_or(Error::Numerical("regression"))?;
         state.score = posterior.evidence;
         for (position, columns) in &linear.columns.iter().enumerate().chunk_by(|(_, column)| column.0) {
             let block = &mut state.blocks[position];
@@ -100,35 +104,42 @@ impl<'a> Ascent<'a> {
         Ok(posterior)
     }
 
-    /// Goes as far towards the posterior mean as the linearisation holds.
+    /// Moves the components towards the posterior mean for as long as the misfit falls, refits the
+    /// rest to what they leave, and returns the misfit.
     fn move_coefficients(&self, state: &mut State, linear: &Linearization, design: &Design, posterior: &Posterior) -> f64 {
-        let in_component = linear.columns.iter().map(|column| state.blocks[column.0].role.part().is_some()).collect_vec();
-        let moves = (0..in_component.len()).map(|k| if in_component[k] { posterior.mean[k] - linear.origin[k] } else { 0.0 });
-        let moves = moves.collect_vec();
-        let place = |state: &mut State, length: f64| {
-            for (k, &(block, coefficient)) in linear.columns.iter().enumerate() {
-                state.blocks[block].values[coefficient] = posterior.mean[k] - (1.0 - length) * moves[k];
-            }
+        let place = |state: &mut State, from: usize, values: &[f64]| {
+            linear.columns[from..].iter().zip(values).for_each(|(&(block, k), &value)| state.blocks[block].values[k] = value);
         };
-        if state.parts() == 0 {
-            place(state, 1.0);
-            return 0.0;
+        place(state, 0, &posterior.mean);
+        let (split, count) = (linear.linear, design.response.len());
+        if split == linear.columns.len() {
+            return posterior.misfit;
         }
-        let (form, count) = (&linear.layout.form, design.response.len());
-        let (at, expected) = (self.sample.points(0..count, &linear.wanted), combine(design.features.view(), &moves));
-        let mut before = vec![0.0; count];
-        form.add_components(&linear.parameters, &at, &mut before);
-        let size = expected.iter().map(|change| change * change).sum::<f64>() / count as f64;
-        let mut length = 1.0;
-        loop {
-            place(state, length);
-            let mut change = before.iter().map(|value| -value).collect_vec();
-            form.add_components(&linear.layout.parameters_of(self.basis, state), &at, &mut change);
-            let error = |length: f64| change.iter().zip(&expected).map(|(a, b)| (a - length * b).powi(2)).sum::<f64>() / count as f64;
-            if error(length) <= (tune("DAMP", 0.5) * length * length * size).max(tune("DAMP2", 0.1) * posterior.surprise) || length < 0.02 {
-                return error(1.0);
+        let at = self.sample.points(0..count, &linear.wanted);
+        let attempt = |state: &mut State, length: f64| {
+            let along = |k: usize| linear.origin[k] + length * (posterior.mean[k] - linear.origin[k]);
+            let (values, mut sums) = ((split..linear.columns.len()).map(along).collect_vec(), vec![0.0; count]);
+            place(state, split, &values);
+            linear.layout.form.add_components(&linear.layout.parameters_of(self.basis, state), &at, &mut sums);
+            let rest = self.sample.y.iter().zip(sums).map(|(y, sum)| y - sum).collect_vec();
+            if count < self.rows {
+                // With many rows, the first batch shows how far the components stray from the regression's fit.
+                let fitted = combine(design.features.slice(s![split.., ..]), &posterior.mean[split..]);
+                let stray: f64 = izip!(rest, &design.response, fitted).map(|(rest, y, fitted)| (rest - y + fitted).powi(2)).sum();
+                return posterior.misfit + stray / posterior.noise * self.rows as f64 / count as f64;
             }
-            length /= 2.0;
+            let (misfit, others) = posterior.refit(design.features.slice(s![..split, ..]), &rest);
+            place(state, 0, &others);
+            misfit + values.iter().zip(posterior.roots.slice(s![split..])).map(|(value, root)| (value / root).powi(2)).sum::<f64>()
+        };
+        let (mut length, mut least) = (1.0, attempt(state, 1.0));
+        while length > 0.01 && least > posterior.misfit + 0.1 {
+            let misfit = attempt(state, length / 2.0);
+            if misfit >= tune("LS", 1.0) * least {
+                return attempt(state, length);
+            }
+            (length, least) = (length / 2.0, misfit);
         }
+        least
     }
 }

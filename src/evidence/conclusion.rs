@@ -64,10 +64,10 @@ impl Search {
         let (mut search, rows) = (self.clone(), self.sample.len());
         search.drop_unsupported();
         let (ascent, mut state) = (search.ascent(rows, monitor), search.state.clone());
-        let (mut linear, mut posterior, mut mismatch) = ascent.step(&mut state, true)?;
+        let (mut linear, mut posterior, mut ratio) = ascent.step(&mut state, true)?;
         for _ in 0..6 {
-            if mismatch > 0.03 * posterior.surprise {
-                (linear, posterior, mismatch) = ascent.step(&mut state, true)?;
+            if ratio > 1.05 {
+                (linear, posterior, ratio) = ascent.step(&mut state, true)?;
             }
         }
 
@@ -80,7 +80,7 @@ impl Search {
         });
         let checked = members.concat();
         let residuals = posterior.left_out(&linear.design(checked.iter().copied()), &members.iter().map(Vec::as_slice).collect_vec());
-        let error = residuals.iter().map(|residual| residual * residual).sum::<f64>() / residuals.len() as f64 + mismatch;
+        let error = residuals.iter().map(|residual| residual * residual).sum::<f64>() / residuals.len() as f64 * ratio;
         let left_out = checked.iter().map(|&row| self.sample.rows[row]).zip(residuals).collect();
 
         let parameters = linear.layout.parameters_of(&self.basis, &state);

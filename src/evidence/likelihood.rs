@@ -81,10 +81,10 @@ impl Hyperparameters {
 
     /// The mean and standard deviation of each flat parameter's normal prior.
     fn prior(&self) -> Vec<(f64, f64)> {
-        let mut prior = vec![(-4.0, 8.0), (-0.5, 1.5), (1.2, 1.5), (0.0, 2.0)];
-        prior.extend((1..=ORDERS - 2).map(|step| (0.0, 1.2 * step as f64)));
+        let mut prior = vec![(-4.0, 8.0), (-0.5, 1.5), (tune("NU", 1.2), tune("NUSD", 1.5)), (0.0, 2.0)];
+        prior.extend((1..=ORDERS - 2).map(|step| (0.0, tune("DEP", 1.2) * step as f64)));
         for (_, own) in &self.inputs {
-            prior.extend([(-2.0, tune("WSD", 6.0)), (0.0, tune("LSD", 0.8)), (0.0, tune("NSD", 0.6)), (-1.0, 2.0)]);
+            prior.extend([(-2.0, tune("WSD", 6.0)), (0.0, tune("LSD", 0.8)), (0.0, tune("NSD", 0.6)), (tune("TR", -1.0), tune("TRSD", 2.0))]);
             prior.extend(own[TREND + 1..].iter().map(|_| (0.0, 5.0)));
         }
         prior

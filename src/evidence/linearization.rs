@@ -32,8 +32,9 @@ pub(super) struct Linearization<'a> {
     pub(super) layout: Layout,
     pub(super) parameters: Vec<f64>,
     pub(super) wanted: Vec<bool>,
-    /// Ascending.
+    /// Block by block. The first `linear` are those outside the components.
     pub(super) columns: Vec<Column>,
+    pub(super) linear: usize,
     /// The present value of each column that belongs to a component, and zero for the others.
     pub(super) origin: Vec<f64>,
 }
@@ -64,7 +65,7 @@ impl<'a> Linearization<'a> {
         let mut wanted = vec![false; basis.axes.len()];
         basis.inputs().into_iter().for_each(|input| wanted[input] = true);
         let parameters = layout.parameters_of(basis, state);
-        let mut this = Self { sample, basis, roles, layout, parameters, wanted, columns: Vec::new(), origin: Vec::new() };
+        let mut this = Self { sample, basis, roles, layout, parameters, wanted, columns: Vec::new(), linear: 0, origin: Vec::new() };
         let (probe, anchors) = (this.multipliers(&sample.points(0..rows.min(PROBE), &this.wanted)), anchors(state, basis));
         let (mut ranked, least) = (Vec::new(), tune("CUT", LEAST_STRENGTH) * state.surprise / rows as f64);
         for (position, block) in state.blocks.iter_mut().enumerate().filter(|(_, block)| moves_curves || !block.role.is_inner()) {
@@ -85,8 +86,9 @@ impl<'a> Linearization<'a> {
         if ranked.len() > limit {
             ranked.select_nth_unstable_by(limit, |a, b| b.0.total_cmp(&a.0));
             ranked.truncate(limit);
-            ranked.sort_unstable_by_key(|entry| entry.1);
         }
+        ranked.sort_unstable_by_key(|entry| (this.roles[entry.1.0].part().is_some(), entry.1));
+        this.linear = ranked.partition_point(|entry| this.roles[entry.1.0].part().is_none());
         for (_, (block, coefficient), value) in ranked {
             let block_state = &mut state.blocks[block];
             (block_state.values[coefficient], block_state.determined[coefficient]) = (value, f64::MIN_POSITIVE);

@@ -96,7 +96,7 @@ pub(super) struct Prior {
 }
 
 fn tail(value: f64) -> Weight {
-    Weight { value, ..Weight::heavy(0.0, tune("TAIL", 0.7)) }
+    Weight { value, ..Weight::heavy(0.0, tune("TAIL", 0.35)) }
 }
 
 impl Prior {

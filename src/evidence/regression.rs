@@ -49,9 +49,13 @@ pub(super) struct Posterior {
     pub(super) next_noise: f64,
     /// The typical variance of a row given all the others.
     pub(super) surprise: f64,
-    noise: f64,
-    roots: Array1<f64>,
+    /// yᵀK⁻¹y, the least value of the penalised sum of squares.
+    pub(super) misfit: f64,
+    pub(super) noise: f64,
+    pub(super) roots: Array1<f64>,
     side: Side,
+    /// The factor of the system of the leading features alone, if there are others.
+    partial: Option<Cholesky>,
 }
 
 enum Side {
@@ -66,46 +70,76 @@ fn row_squares(rows: &Array2<f64>) -> impl Iterator<Item = f64> {
 }
 
 impl System {
-    /// `None` where the noise is too small for the arithmetic.
-    pub(super) fn solve(&self, variances: &[f64], noise: f64) -> Option<Posterior> {
+    /// `None` where the noise is too small for the arithmetic. [`Posterior::refit`] will use the `leading` features.
+    pub(super) fn solve(&self, variances: &[f64], noise: f64, leading: usize) -> Option<Posterior> {
         let roots = aview1(variances).sqrt();
         let column = roots.view().insert_axis(Axis(1));
-        let (rows, scaled_mean, determined, deviance, residual, side): (_, _, Vec<f64>, _, _, _) = match self {
+        let (partial, misfit);
+        let (rows, scaled_mean, determined, determinant, residual, side): (_, _, Vec<f64>, _, _, _) = match self {
             Self::Dual(Design { features, response }) => {
                 let mut whitened = features * &column;
-                let mut covariance = gram(whitened.t());
+                let mut covariance = gram(whitened.slice(s![..leading, ..]).t());
                 covariance.diag_mut().mapv_inplace(|entry| entry + noise);
+                partial = if leading < roots.len() { Some(Cholesky::new(covariance.clone())?) } else { None };
+                if leading < roots.len() {
+                    covariance += &gram(whitened.slice(s![leading.., ..]).t());
+                }
                 let factor = Cholesky::new(covariance)?;
                 let mut dual = response.clone();
                 factor.solve(ndarray::aview_mut1(&mut dual).insert_axis(Axis(0)));
                 let mean = times(whitened.view(), &dual);
                 factor.whiten(whitened.view_mut());
-                let (deviance, residual) = (dot(response, &dual) + factor.log_determinant(), dot(&dual, &dual) * noise * noise);
-                (response.len(), mean, row_squares(&whitened).collect(), deviance, residual, Side::Dual { factor, whitened, dual })
+                misfit = dot(response, &dual);
+                let (determinant, residual) = (factor.log_determinant(), dot(&dual, &dual) * noise * noise);
+                (response.len(), mean, row_squares(&whitened).collect(), determinant, residual, Side::Dual { factor, whitened, dual })
             }
             Self::Primal(normal) => {
                 let mut precision = &normal.products * &(&column / noise) * &roots;
                 precision.diag_mut().mapv_inplace(|entry| entry + 1.0);
+                let corner = precision.slice(s![..leading, ..leading]);
+                partial = if leading < roots.len() { Some(Cholesky::new(corner.to_owned())?) } else { None };
                 let factor = Cholesky::new(precision)?;
                 let moments = (&normal.moments * &roots).to_vec();
                 let mut mean: Vec<f64> = moments.iter().map(|moment| moment / noise).collect();
                 factor.solve(ndarray::aview_mut1(&mut mean).insert_axis(Axis(0)));
-                let (root, misfit) = (factor.inverse_root(), (normal.square - dot(&moments, &mean)).max(0.0));
-                let deviance = misfit / noise + factor.log_determinant() + normal.rows as f64 * noise.ln();
+                misfit = (normal.square - dot(&moments, &mean)).max(0.0) / noise;
+                let (root, determinant) = (factor.inverse_root(), factor.log_determinant() + normal.rows as f64 * noise.ln());
                 let determined = row_squares(&root).map(|variance| (1.0 - variance).max(0.0)).collect();
-                let residual = (misfit - noise * dot(&mean, &mean)).max(0.0);
-                (normal.rows, mean, determined, deviance, residual, Side::Primal(root))
+                let residual = noise * (misfit - dot(&mean, &mean)).max(0.0);
+                (normal.rows, mean, determined, determinant, residual, Side::Primal(root))
             }
         };
         let freedom = (rows as f64 - determined.iter().sum::<f64>()).max(1e-7);
         let mean = scaled_mean.iter().zip(&roots).map(|(mean, root)| mean * root).collect();
         let (next_noise, surprise) = (residual / freedom, noise * rows as f64 / freedom);
-        let evidence = -deviance / 2.0;
-        evidence.is_finite().then_some(Posterior { mean, determined, evidence, next_noise, surprise, noise, roots, side })
+        let evidence = -(misfit + determinant) / 2.0;
+        evidence.is_finite().then_some(Posterior { mean, determined, evidence, next_noise, misfit, surprise, noise, roots, side, partial })
     }
 }
 
 impl Posterior {
+    /// The misfit and the coefficients when the leading features alone, given on all rows, are fitted to another response.
+    pub(super) fn refit(&self, leading: ArrayView2<f64>, response: &[f64]) -> (f64, Vec<f64>) {
+        let (factor, roots) = (self.partial.as_ref().expect("there are other features"), self.roots.slice(s![..leading.nrows()]));
+        let moments = |vector: &[f64]| Array1::from(times(leading, vector)) * roots;
+        let solve = |mut vector: Array1<f64>| {
+            factor.solve(vector.view_mut().insert_axis(Axis(0)));
+            vector
+        };
+        let (misfit, scaled) = match self.side {
+            Side::Dual { .. } => {
+                let dual = solve(response.to_vec().into()).to_vec();
+                (dot(response, &dual), moments(&dual))
+            }
+            Side::Primal(_) => {
+                let scaled = solve(moments(response) / self.noise);
+                let residuals = &aview1(response) - Array1::from(combine(leading, &(&scaled * &roots).to_vec()));
+                (residuals.dot(&residuals) / self.noise + scaled.dot(&scaled), scaled)
+            }
+        };
+        (misfit, (scaled * roots).to_vec())
+    }
+
     /// Draws of the coefficients less their mean, one a row.
     pub(super) fn deviations(&self, count: usize, rng: &mut impl Rng) -> Array2<f64> {
         let mut normals = |columns| Array2::from_shape_simple_fn((count, columns), || rng.sample::<f64, _>(StandardNormal));

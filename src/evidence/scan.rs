@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ndarray::{Array2, aview1, s};
 use rayon::prelude::*;
 
-use super::{likelihood::Evaluation, sample::Sample};
+use super::{likelihood::Evaluation, sample::Sample, tune};
 use crate::{
     Term,
     input::axis::Break,
@@ -19,8 +19,8 @@ const MAX_VALUES: usize = 1 << 24;
 /// Polynomial degrees tried for each input of a main effect, a pair and a triple.
 const DEGREES: [usize; 3] = [4, 3, 1];
 
-/// The break in an input's main effect that the kernel model would gain most from, and its squared z-score.
-pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<(Break, f64)> {
+/// The break in an input's main effect that the kernel model would gain most from, if it is clear.
+pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<Break> {
     let order = (0..fit.dual.len()).sorted_by(|&a, &b| positions[b].total_cmp(&positions[a])).collect_vec();
     // Over the rows above the cut: sums of α and αs, and of K⁻¹ weighted by 1, by s + s′ and by s s′.
     let (mut sums, mut forms) = ([0.0; 2], [0.0; 3]);
@@ -40,8 +40,12 @@ pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<(Break, 
             found.push((Break::Kink { at }, (sums[1] - at * sums[0]).powi(2) / (forms[2] - at * forms[1] + at * at * forms[0])));
         }
     }
+    // Each gap between runs is a fresh chance for a false jump, while the scores of kinks vary smoothly.
+    let chances = (order.len() as f64).ln();
+    let needed = |feature| if matches!(feature, Break::Jump { .. }) { 2.0 * chances + tune("JUMP", 8.0) } else { tune("KINK", 11.0) };
     let scores = found.into_iter().map(|(feature, score)| (feature, score / fit.scale));
-    scores.filter(|(_, score)| score.is_finite()).max_by(|a, b| a.1.total_cmp(&b.1))
+    let clear = scores.filter(|&(feature, score)| score.is_finite() && score > needed(feature));
+    clear.max_by(|a, b| a.1.total_cmp(&b.1)).map(|found| found.0)
 }
 
 /// Polynomials of degree 1 and up in an input, with mean 0 and mean square 1 over the rows, or else zero.

@@ -16,8 +16,6 @@ use crate::{Monitor, Result};
 
 /// The stage's cost is cubic in the rows, and the next one refines its findings on all of them.
 const ROWS: usize = 600;
-/// The squared z-score that a break needs, beyond what the number of places tried would give.
-const BREAK_SCORE: f64 = 6.0;
 
 struct Screening<'a> {
     sample: &'a mut Sample,
@@ -90,15 +88,15 @@ impl Screening<'_> {
     }
 
     fn add_breaks(&mut self, fit: &Evaluation, next: &mut Hyperparameters) -> bool {
-        let (sample, threshold) = (&*self.sample, tune("BREAK", BREAK_SCORE) + (self.rows as f64).ln());
+        let sample = &*self.sample;
         let best = |own: &(usize, Vec<f64>)| {
             let numeric = !sample.axes[own.0].is_categorical();
-            numeric.then(|| best_break(sample.positions(own.0), fit)).flatten().filter(|found| found.1 > threshold)
+            numeric.then(|| best_break(sample.positions(own.0), fit)).flatten()
         };
         let found: Vec<_> = next.inputs.par_iter().map(best).collect();
         for ((input, own), found) in next.inputs.iter_mut().zip(&found) {
-            if let Some((feature, score)) = found {
-                let _ = self.monitor.log(format_args!("break {input} {feature:?} {score}"));
+            if let Some(feature) = found {
+                let _ = self.monitor.log(format_args!("break {input} {feature:?}"));
                 self.sample.axes[*input].breaks.push(*feature);
                 own[WEIGHT] -= 1.0;
                 own[TREND..].iter_mut().for_each(|share| *share += 1.0);
