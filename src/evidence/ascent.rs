@@ -35,7 +35,7 @@ impl<'a> Ascent<'a> {
     /// Takes at most `steps` steps, and returns the best state reached.
     pub(super) fn converge(&self, mut state: State, steps: usize) -> Result<State> {
         let (mut best, mut stalls, mut taken) = (None::<State>, 0, 0);
-        while taken < steps && stalls < tune("PAT", 2.0) as usize {
+        while taken < steps && stalls < tune("PAT", 4.0) as usize {
             self.step(&mut state, true)?;
             let gain = best.as_ref().map_or(f64::INFINITY, |best| state.score - best.score);
             stalls = if gain < tune("TOL", 0.3) { stalls + 1 } else { 0 };
@@ -75,8 +75,8 @@ impl<'a> Ascent<'a> {
         let excess = (self.move_coefficients(state, &linear, design, &posterior) - posterior.misfit).max(0.0);
         let ratio = 1.0 + excess / posterior.misfit.max(self.rows as f64 / 2.0);
         state.score -= self.rows as f64 / 2.0 * ratio.ln();
-        state.surprise *= ratio.powf(tune("RS", 1.0));
-        state.noise *= ratio.powf(tune("RN", 0.0));
+        state.surprise *= ratio;
+        state.noise *= ratio.min(2.0);
         Ok((linear, posterior, ratio))
     }
 
@@ -135,7 +135,7 @@ impl<'a> Ascent<'a> {
         let (mut length, mut least) = (1.0, attempt(state, 1.0));
         while length > 0.01 && least > posterior.misfit + 0.1 {
             let misfit = attempt(state, length / 2.0);
-            if misfit >= tune("LS", 1.0) * least {
+            if misfit >= least {
                 return attempt(state, length);
             }
             (length, least) = (length / 2.0, misfit);

@@ -1,5 +1,5 @@
-//! From a converged search to a fitted output: unsupported parts dropped, posterior draws, and
-//! errors on rows left out.
+//! From a converged state to a fitted output: unsupported parts dropped, posterior draws, and
+//! estimates of its error.
 
 use itertools::Itertools;
 use ndarray::Array2;
@@ -7,101 +7,172 @@ use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{
+    ascent::Ascent,
+    linearization::Linearization,
     pool::term_of,
-    search::Search,
-    state::{PRODUCTS, Role},
+    regression::Posterior,
+    state::{PRODUCTS, Role, State},
     tune,
 };
 use crate::{
-    Monitor, Result,
-    model::expansion::{Expansion, Product},
+    Result,
+    linalg::dot,
+    model::expansion::{Expansion, Points},
 };
 
 const DRAWS: usize = 64;
 /// Errors on rows left out are taken over whole units, up to about this many rows.
-const CHECKED_ROWS: usize = 5000;
+pub(super) const CHECKED_ROWS: usize = 5000;
 const MAX_UNIT_ROWS: usize = 2000;
+/// An input's curves, and a term's products, are dropped if the data determine fewer coefficients of them than this.
+const LEAST_INPUT_FREEDOM: f64 = 0.7;
+const LEAST_TERM_FREEDOM: f64 = 0.1;
 
-/// Everything is in the table's order of rows and columns, and in units of the standardised response.
+/// In the sample's order of rows and columns, and in units of the standardised response.
 pub(super) struct Conclusion {
     pub(super) expansion: Expansion,
-    pub(super) span: Vec<Product>,
-    pub(super) noise: f64,
-    /// Rows, each with its residual when its unit is left out.
-    pub(super) left_out: Vec<(usize, f64)>,
-    /// The mean square of those residuals, with the components' departure from linearity.
-    pub(super) error: f64,
     /// The nats by which the fit beats a constant.
     pub(super) gain: f64,
-    pub(super) freedom: f64,
-    pub(super) choices: f64,
+    pub(super) noise: f64,
+    /// The table's checked rows, each with its residual when its unit is left out.
+    pub(super) left_out: Vec<(usize, f64)>,
+    /// The posterior mean at the probe's points, and the mean posterior variance there.
+    pub(super) probed: Vec<f64>,
+    pub(super) variance: f64,
+    /// The expected squared error on a new run, noise included.
+    pub(super) error: f64,
 }
 
-impl Search {
-    /// Removes the curves and terms whose coefficients the data barely determine.
-    fn drop_unsupported(&mut self) {
-        let least = tune("DROP", 0.6);
-        let pool = self.state.pool.clone();
-        let products = &mut self.state.blocks[PRODUCTS];
-        let freedoms = pool.products.iter().map(term_of).zip(products.determined.iter().copied()).into_grouping_map().sum();
-        products.prior.silence(|product| freedoms[&term_of(&pool.products[product])] < tune("DROPT", 0.1));
-        self.state.blocks.retain(|block| match block.role {
-            Role::Main { .. } => block.freedom() >= least,
-            _ => true,
-        });
-        for block in self.state.blocks.iter_mut().filter(|block| block.role.is_inner() && block.freedom() < least) {
-            // An anchor, which is not zero and yet not determined, stays.
-            let anchored = |k: usize| block.determined[k] == 0.0 && block.values[k] != 0.0;
-            if !(1..block.values.len()).any(anchored) {
-                block.prior.silence(|coefficient| coefficient > 0);
-                block.values[1..].fill(0.0);
-            }
+/// Where a fit's error is judged.
+pub(super) struct Checks {
+    /// Rows that are left out together.
+    pub(super) units: Vec<Vec<usize>>,
+    /// Fresh points from the inputs' distribution.
+    pub(super) probe: Points,
+    pub(super) seed: u64,
+}
+
+/// Groups the leading rows by their labels.
+pub(super) fn checked_units(labels: impl Iterator<Item = usize>) -> Vec<Vec<usize>> {
+    let (mut units, mut count) = (labels.zip(0..).into_group_map().into_values().sorted().collect_vec(), 0);
+    units.retain_mut(|unit| {
+        unit.truncate(MAX_UNIT_ROWS);
+        count += unit.len();
+        count - unit.len() < CHECKED_ROWS
+    });
+    units
+}
+
+fn drop_unsupported(state: &mut State) {
+    let (pool, products) = (&state.pool, &mut state.blocks[PRODUCTS]);
+    let terms = pool.products.iter().map(term_of).collect_vec();
+    let freedoms = terms.iter().zip(products.determined.iter().copied()).into_grouping_map().sum();
+    products.prior.silence(|product| freedoms[&terms[product]] < tune("DROPT", LEAST_TERM_FREEDOM));
+    // An anchor is not zero, and yet not determined. Its input matters.
+    let weight = |block: &super::state::Block| {
+        let pairs = block.determined.iter().zip(&block.values).skip(1);
+        pairs.map(|(&determined, &value)| if determined == 0.0 && value != 0.0 { 1.0 } else { determined }).sum::<f64>()
+    };
+    let freedoms = state.blocks.iter().filter_map(|block| Some((block.role.input()?, weight(block)))).into_grouping_map().sum();
+    for block in &mut state.blocks {
+        if block.role.input().is_some_and(|input| freedoms[&input] < tune("DROP", LEAST_INPUT_FREEDOM)) {
+            block.prior.silence(|coefficient| coefficient > 0 || !matches!(block.role, Role::Factor { .. }));
+            block.values[1..].fill(0.0);
         }
     }
+}
 
-    /// `units` labels each row of the table.
-    pub(super) fn conclude(&self, units: &[usize], seed: u64, monitor: &Monitor) -> Result<Conclusion> {
-        let (mut search, rows) = (self.clone(), self.sample.len());
-        search.drop_unsupported();
-        let (ascent, mut state) = (search.ascent(rows, monitor), search.state.clone());
-        let (mut linear, mut posterior, mut ratio) = ascent.step(&mut state, true)?;
-        for _ in 0..6 {
-            if ratio > 1.05 {
-                (linear, posterior, ratio) = ascent.step(&mut state, true)?;
-            }
+impl Ascent<'_> {
+    pub(super) fn conclude(&self, converged: &State, checks: &Checks, turn: u64) -> Result<Conclusion> {
+        let mut state = converged.clone();
+        drop_unsupported(&mut state);
+        let mut last = self.step(&mut state, true)?;
+        if state.score < converged.score - 5.0 {
+            state = converged.clone();
+            last = self.step(&mut state, true)?;
         }
+        let (linear, posterior, ratio) = last;
+        let units = checks.units.iter().map(Vec::as_slice).collect_vec();
+        let left_out = posterior.left_out(&linear.design(units.concat().into_iter()), &units);
+        let expansion = self.expansion(&state, linear, &posterior, checks.seed.wrapping_add(turn));
+        let probed = expansion.form.values(&expansion.parameters, &checks.probe);
+        let deviations = expansion.deviation(&expansion.nudged(), &checks.probe);
+        let mean_square = |values: &[f64]| dot(values, values) / values.len() as f64;
+        let (variance, noise) = (mean_square(&deviations), state.noise);
+        // Leaving rows out does not undo the choices that were made on all of them. Over some forty test
+        // functions, the model's error exceeded this blend of its two estimates by about this factor.
+        let choices = (posterior.evidence - state.score) / self.rows as f64;
+        let optimism = (tune("OPT1", 1.3) * choices.min(2.0) + if state.parts() > 0 { tune("OPTC", 0.5) } else { 0.1 }).exp();
+        let excess = (mean_square(&left_out) * ratio - noise).max(0.5 * variance);
+        let error = noise + optimism * excess * (variance / excess).powf(tune("MIX", 0.25));
+        let gain = state.score + self.rows as f64 * (1.0 + mean_square(&self.sample.y).ln()) / 2.0;
+        let left_out = units.concat().into_iter().map(|row| self.sample.rows[row]).zip(left_out).collect();
+        Ok(Conclusion { expansion, gain, noise, left_out, probed, variance, error })
+    }
 
-        let mut members = (0..rows).into_group_map_by(|&row| units[self.sample.rows[row]]).into_values().sorted().collect_vec();
-        let mut count = 0;
-        members.retain_mut(|unit| {
-            unit.truncate(MAX_UNIT_ROWS);
-            count += unit.len();
-            count - unit.len() < CHECKED_ROWS
-        });
-        let checked = members.concat();
-        let residuals = posterior.left_out(&linear.design(checked.iter().copied()), &members.iter().map(Vec::as_slice).collect_vec());
-        let error = residuals.iter().map(|residual| residual * residual).sum::<f64>() / residuals.len() as f64 * ratio;
-        let left_out = checked.iter().map(|&row| self.sample.rows[row]).zip(residuals).collect();
-
-        let parameters = linear.layout.parameters_of(&self.basis, &state);
+    fn expansion(&self, state: &State, linear: Linearization, posterior: &Posterior, seed: u64) -> Expansion {
+        let parameters = linear.layout.parameters_of(self.basis, state);
         let mut deviations = Array2::zeros((DRAWS, parameters.len()));
         let draws = posterior.deviations(DRAWS, &mut Xoshiro256PlusPlus::seed_from_u64(seed));
         let mut values = state.blocks.iter().map(|block| vec![0.0; block.values.len()]).collect_vec();
         for (draw, mut deviation) in draws.rows().into_iter().zip(deviations.rows_mut()) {
             linear.columns.iter().zip(draw).for_each(|(&(block, coefficient), &value)| values[block][coefficient] = value);
             let blocks = state.blocks.iter().zip(&values).map(|(block, values)| (block.role, &values[..]));
-            deviation.iter_mut().zip(linear.layout.parameters(&self.basis, blocks)).for_each(|(slot, value)| *slot = value as f32);
+            deviation.iter_mut().zip(linear.layout.parameters(self.basis, blocks)).for_each(|(slot, value)| *slot = value as f32);
         }
+        Expansion { form: linear.layout.form, parameters, deviations }
+    }
+}
 
-        let (mut form, mut span) = (linear.layout.form, if state.parts() > 0 { self.span.clone() } else { Vec::new() });
-        form.shapes.clone_from(&self.basis.shapes);
-        form.trim_shapes(&span);
-        form.renumber(&self.sample.columns);
-        span.iter_mut().flatten().for_each(|part| part.0 = self.sample.columns[part.0]);
-        span.iter_mut().for_each(|product| product.sort_unstable());
-        let square = self.sample.y.iter().map(|y| y * y).sum::<f64>() / rows as f64;
-        let gain = state.score + rows as f64 * (1.0 + square.ln()) / 2.0;
-        let freedom = posterior.determined.iter().sum();
-        Ok(Conclusion { expansion: Expansion { form, parameters, deviations }, span, noise: state.noise, left_out, error, gain, freedom, choices: posterior.evidence - state.score })
+impl Conclusion {
+    /// The mean square of the difference between two fits.
+    fn distance(&self, other: &Self) -> f64 {
+        self.probed.iter().zip(&other.probed).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / self.probed.len() as f64
+    }
+}
+
+/// Components can bend to the runs in ways that no estimate of their own shows. Where a fit departs from the
+/// one without components by more than that one's error, the surplus is its own, unless it is far more precise.
+fn doubt_components(members: &mut [Conclusion]) {
+    let Some(plain) = members.iter().position(|member| member.expansion.form.components.is_empty()) else { return };
+    let noise = members.iter().map(|member| member.noise).fold(f64::MAX, f64::min);
+    for member in 0..members.len() {
+        let (own, plain_error) = (members[member].error - noise, members[plain].error - noise);
+        let surplus = members[member].distance(&members[plain]) - tune("SUR", 1.0) * plain_error;
+        let doubt = (tune("TRUST", 20.0) * own / plain_error).min(1.0).powi(2);
+        members[member].error += if member == plain { 0.0 } else { doubt * (surplus - own).max(0.0) };
+    }
+}
+
+/// The mixture of two conclusions that has the least expected error, or the best one alone.
+///
+/// With weights w and 1 − w, the error is the weighted mean of the two less w(1 − w) times the mean
+/// square of their difference.
+pub(super) fn blend(mut members: Vec<Conclusion>) -> Conclusion {
+    doubt_components(&mut members);
+    let mix = |(a, b): (usize, usize)| {
+        let (first, second) = (&members[a], &members[b]);
+        // Two fits cannot be further apart than independent errors would put them.
+        let distance = tune("DIST", 1.0) * first.distance(second).min(first.error + second.error - 2.0 * first.noise.min(second.noise));
+        let weight = (0.5 + (second.error - first.error) / (2.0 * distance + f64::MIN_POSITIVE)).clamp(0.0, 1.0);
+        let weight = if weight < 0.1 || weight > 0.9 { weight.round() } else { weight };
+        (weight * first.error + (1.0 - weight) * second.error - weight * (1.0 - weight) * distance, a, b, weight)
+    };
+    let pairs = (0..members.len()).flat_map(|b| (0..=b).map(move |a| (a, b)));
+    let (error, a, b, weight) = pairs.map(mix).min_by(|a, b| a.0.total_cmp(&b.0)).expect("there is a member");
+    if a == b || weight.fract() == 0.0 {
+        return members.swap_remove(if weight == 1.0 { a } else { b });
+    }
+    let (second, first) = (members.swap_remove(b), members.swap_remove(a));
+    let mean = |a: f64, b: f64| weight * a + (1.0 - weight) * b;
+    let means = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(&a, &b)| mean(a, b)).collect();
+    Conclusion {
+        gain: first.gain.max(second.gain),
+        noise: mean(first.noise, second.noise).min(error),
+        left_out: first.left_out.iter().zip(&second.left_out).map(|(a, b)| (a.0, mean(a.1, b.1))).collect(),
+        probed: means(&first.probed, &second.probed),
+        variance: mean(weight * first.variance, (1.0 - weight) * second.variance),
+        error,
+        expansion: Expansion::mix(&[(first.expansion, weight), (second.expansion, 1.0 - weight)]),
     }
 }

@@ -107,7 +107,7 @@ impl Job<'_> {
             let y = observed.iter().map(|&value| standardization.apply(value)).collect_vec();
             let varies = standardization.scale != 0.0 && self.setting.constant_inputs.len() < self.setting.inputs.len();
             let conclusion = if varies { Some(self.conclude(&y, &mut predecessor, monitor)?) } else { None };
-            self.model(name, standardization, observed, conclusion, monitor)
+            self.model(name, standardization, observed, conclusion.zip(predecessor.as_ref().map(|last| &last.search)), monitor)
         };
         outputs.iter().map(fit).collect()
     }
@@ -141,14 +141,11 @@ impl Job<'_> {
         Ok(search)
     }
 
-    fn model(&self, name: &str, standardization: Standardization, observed: ArrayView1<f64>, conclusion: Option<Conclusion>, monitor: &Monitor) -> Result<MetaModel> {
+    fn model(&self, name: &str, standardization: Standardization, observed: ArrayView1<f64>, conclusion: Option<(Conclusion, &Search)>, monitor: &Monitor) -> Result<MetaModel> {
         let (setting, rows) = (self.setting.clone(), self.setting.rows as f64);
         let inputs = (setting.inputs.len() - setting.constant_inputs.len()) as f64;
-        if let Some(c) = &conclusion {
-            monitor.log(format_args!("RESULT error {:e} noise {:e} gain {} freedom {} choices {}", c.error, c.noise, c.gain, c.freedom, c.choices))?;
-        }
         // Among many inputs, some fit pure noise by chance.
-        let Some(mut conclusion) = conclusion.filter(|found| found.gain > tune("NULL", 1.0) * inputs.ln()) else {
+        let Some((mut conclusion, search)) = conclusion.filter(|found| found.0.gain > tune("NULL", 1.0) * inputs.ln()) else {
             let varies = standardization.scale != 0.0;
             let left_out = observed.iter().zip(&self.runs.kept).take(5000).map(|(&y, &row)| (row, y, standardization.offset - (y - standardization.offset) / (rows - 1.0)));
             let (verdict, error) = if varies { (Verdict::Unexplained, (rows / (rows - 1.0)).powi(2)) } else { (Verdict::Constant, 0.0) };
@@ -158,9 +155,10 @@ impl Job<'_> {
             let (expansion, indices) = (Expansion::constant(axes, 1.0 / rows), IndexPosterior::none(setting.units.len()));
             return Ok(MetaModel { setting, name: name.to_owned(), standardization, expansion, accuracy, indices });
         };
-        let terms = term_variances(&conclusion.expansion, &conclusion.span, &setting.units, monitor)?;
+        let span = search.restore_order(&mut conclusion.expansion.form);
+        let terms = term_variances(&conclusion.expansion, &span, &setting.units, monitor)?;
         conclusion.expansion.form.trim_shapes(&[]);
-        let (error, widening) = (conclusion.error, tune("WIDE", 1.0));
+        let (error, widening) = (conclusion.error, tune("WIDE", 1.0) * ((conclusion.error - conclusion.noise) / conclusion.variance).max(1.0).sqrt());
         let pair = |&(row, residual): &(usize, f64)| (self.runs.kept[row], observed[row], observed[row] - standardization.scale * residual);
         let left_out = conclusion.left_out.iter().map(pair).sorted_by_key(|entry| entry.0).collect();
         let accuracy = Accuracy { verdict: Verdict::Fitted, q2: 1.0 - error, noise_share: conclusion.noise.min(error).min(1.0), widening, left_out };

@@ -37,7 +37,10 @@ pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<Break> {
         if positions[next] < s && (MARGIN..=order.len().saturating_sub(MARGIN)).contains(&(count + 1)) {
             let at = s.midpoint(positions[next]);
             found.push((Break::Jump { from: positions[next], to: s }, sums[0].powi(2) / forms[0]));
-            found.push((Break::Kink { at }, (sums[1] - at * sums[0]).powi(2) / (forms[2] - at * forms[1] + at * at * forms[0])));
+            // A kink near an end would only chase the last few runs.
+            if (order.len() / 16..order.len() * 15 / 16).contains(&count) {
+                found.push((Break::Kink { at }, (sums[1] - at * sums[0]).powi(2) / (forms[2] - at * forms[1] + at * at * forms[0])));
+            }
         }
     }
     // Each gap between runs is a fresh chance for a false jump, while the scores of kinks vary smoothly.

@@ -37,11 +37,16 @@ pub(super) fn screen(sample: &mut Sample, x: ArrayView2<f64>, max_order: usize, 
     monitor.advance(0.6)?;
     fit = screening.choose_scales(fit, x)?;
     for _ in 0..4 {
-        let mut next = fit.hyperparameters.clone();
+        let (mut next, axes) = (fit.hyperparameters.clone(), screening.sample.axes.clone());
         if !(screening.add_breaks(&fit, &mut next) | screening.revive_inputs(&fit, &mut next)) {
             break;
         }
-        fit = screening.maximize(next, 30)?;
+        let next = screening.maximize(next, 30)?;
+        if next.cost > fit.cost - 2.0 {
+            screening.sample.axes = axes;
+            break;
+        }
+        fit = next;
     }
     monitor.advance(0.4)?;
     Ok(fit)

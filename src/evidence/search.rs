@@ -1,13 +1,16 @@
 //! The second stage: from the first one's kernel to a sparse expansion, with as many components as
 //! the evidence supports, refined on more and more rows.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use itertools::Itertools;
+use rand::{RngExt, SeedableRng};
+use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
 use super::{
     ascent::{Ascent, LEAST_NOISE, column_limit},
+    conclusion::{Checks, Conclusion, blend, checked_units},
     likelihood::{Evaluation, Hyperparameters, input_weight},
     pool::{Enumeration, OrderLimit, term_of},
     proposals::Proposer,
@@ -16,10 +19,13 @@ use super::{
     state::{Basis, Block, PRODUCTS, Role, State},
     tune,
 };
-use crate::{Monitor, Result, model::expansion::Product};
+use crate::{Monitor, Result, model::expansion::{Form, Points, Product}};
 
-/// Components are chosen on at most this many rows. Each later round has [`GROWTH`] times as many.
+/// Components are chosen on all of up to [`WHOLE_ROWS`] rows, and otherwise on [`SEARCH_ROWS`]. Each
+/// later round has [`GROWTH`] times as many.
+const WHOLE_ROWS: usize = 1600;
 const SEARCH_ROWS: usize = 1000;
+const PROBE_POINTS: usize = 1024;
 const GROWTH: usize = 8;
 const MAX_COMPONENTS: usize = 4;
 /// The nats that a component must gain.
@@ -29,9 +35,11 @@ const MARGIN: f64 = 3.0;
 pub(super) struct Search {
     pub(super) sample: Sample,
     pub(super) basis: Basis,
-    pub(super) state: State,
+    /// The state with the best score, and others that may be worth blending with it.
+    state: State,
+    rivals: Vec<State>,
     /// The products of the fit before it had components. They span most of what those add.
-    pub(super) span: Vec<Product>,
+    span: Vec<Product>,
     limit: OrderLimit,
     /// The spectral parameters of an input that the first stage left out.
     default_spectrum: Vec<f64>,
@@ -54,7 +62,7 @@ impl Search {
         let inputs = basis.eigenvalues.iter().map(Vec::as_slice).enumerate().collect();
         let products = Enumeration { inputs, orders: &orders, limit: &limit }.largest(2 * column_limit(sample.len().min(SEARCH_ROWS)));
         let default_spectrum = chosen.resolve(&Hyperparameters::of_new_input(0.0));
-        let mut search = Self { sample, basis, state, span: Vec::new(), limit, default_spectrum };
+        let mut search = Self { sample, basis, state, rivals: Vec::new(), span: Vec::new(), limit, default_spectrum };
         search.add_products(products);
         Ok(search)
     }
@@ -73,15 +81,24 @@ impl Search {
     }
 
     pub(super) fn run(&mut self, monitor: &Monitor) -> Result<()> {
-        let mut rows = self.sample.len().min(SEARCH_ROWS);
+        let mut rows = if self.sample.len() <= WHOLE_ROWS { self.sample.len() } else { SEARCH_ROWS };
+        let searched = rows;
         self.state = self.ascent(rows, monitor).converge(self.state.clone(), tune("STEPS", 20.0) as usize)?;
         self.span = self.state.live_products().into_iter().map(|product| self.state.pool.products[product].clone()).collect();
         monitor.advance(0.2)?;
+        let (mut last, mut failures) = (self.state.clone(), 0);
         for _ in 0..tune("ROUNDS", MAX_COMPONENTS as f64) as usize {
-            match self.with_component(self.ascent(rows, monitor))? {
-                Some(state) => self.state = state,
-                None => break,
+            let Some(next) = self.with_component(&last, self.ascent(rows, monitor))? else { break };
+            let better = next.score > self.state.score + tune("MARGIN", MARGIN);
+            self.rivals.push(if better { std::mem::replace(&mut self.state, next.clone()) } else { next.clone() });
+            // A component may pay only once there is another.
+            (last, failures) = (next, if better { 0 } else { failures + 1 });
+            if failures == tune("FAIL", 2.0) as usize {
+                break;
             }
+        }
+        if rows < self.sample.len() {
+            self.rivals.clear();
         }
         monitor.advance(0.3)?;
         while rows < self.sample.len() {
@@ -92,12 +109,38 @@ impl Search {
             monitor.advance(0.5 * (more - rows) as f64 / self.sample.len() as f64)?;
             rows = more;
         }
-        monitor.advance(0.5 * self.sample.len().min(SEARCH_ROWS) as f64 / self.sample.len() as f64)
+        monitor.advance(0.5 * searched as f64 / self.sample.len() as f64)
+    }
+
+    /// Puts a conclusion's expansion in the table's order of columns, and returns the span in that order.
+    pub(super) fn restore_order(&self, form: &mut Form) -> Vec<Product> {
+        let mut span = if form.components.is_empty() { Vec::new() } else { self.span.clone() };
+        form.shapes.clone_from(&self.basis.shapes);
+        form.trim_shapes(&span);
+        form.renumber(&self.sample.columns, &mut span);
+        span
+    }
+
+    /// The best blend of the states. `labels` gives the unit of each of the table's rows.
+    pub(super) fn conclude(&self, labels: &[usize], seed: u64, monitor: &Monitor) -> Result<Conclusion> {
+        let (sample, mut rng) = (&self.sample, Xoshiro256PlusPlus::seed_from_u64(seed));
+        // Each unit of inputs takes its values from a row of its own.
+        let mut picks = HashMap::new();
+        let column = |(input, unit): (usize, &usize)| {
+            let rows = picks.entry(*unit).or_insert_with(|| (0..PROBE_POINTS).map(|_| rng.random_range(0..sample.len())).collect_vec());
+            rows.iter().map(|&row| sample.axes[input].stencil(sample.positions(input)[row])).collect()
+        };
+        let probe = Points { count: PROBE_POINTS, stencils: self.limit.unit_of.iter().enumerate().map(column).collect() };
+        let units = checked_units(sample.rows.iter().map(|&row| labels[row]));
+        let (checks, states) = (Checks { units, probe, seed }, self.rivals.iter().chain([&self.state]).collect_vec());
+        let conclude = |(state, turn): (&State, usize)| self.ascent(sample.len(), monitor).conclude(state, &checks, turn as u64);
+        Ok(blend(states.into_par_iter().zip(0..usize::MAX).map(conclude).collect::<Result<_>>()?))
     }
 
     /// Adapts the fit to another response, whose correlation with the present one is near ±1.
     pub(super) fn follow(&mut self, response: Vec<f64>, correlation: f64, monitor: &Monitor) -> Result<()> {
         self.sample.y = response;
+        self.rivals.clear();
         for block in self.state.blocks.iter_mut().filter(|block| !block.role.is_inner()) {
             block.values.iter_mut().for_each(|value| *value *= correlation.signum());
         }
@@ -106,9 +149,9 @@ impl Search {
         Ok(())
     }
 
-    /// A better state with one more component, if there is one.
-    fn with_component(&self, ascent: Ascent) -> Result<Option<State>> {
-        if ascent.rows < 20 || self.state.blocks[PRODUCTS].freedom() < 2.0 || self.state.surprise < 100.0 * LEAST_NOISE {
+    /// The state with its best further component, if it has interactions left to explain.
+    fn with_component(&self, last: &State, ascent: Ascent) -> Result<Option<State>> {
+        if ascent.rows < 20 || last.blocks[PRODUCTS].freedom() < 2.0 || last.surprise < 100.0 * LEAST_NOISE {
             return Ok(None);
         }
         // Without the products, a proposal is cheap to try.
@@ -116,18 +159,18 @@ impl Search {
             ascent.step(&mut state, false)?;
             ascent.converge(state, tune("ALONE", 20.0) as usize)
         };
-        let proposals = Proposer::new(ascent, &self.state, &self.limit).proposals()?;
+        let proposals = Proposer::new(ascent, last, &self.limit).proposals()?;
         let tried: Vec<_> = proposals.into_par_iter().with_max_len(1).map(try_alone).collect::<Result<_>>()?;
         let Some(mut state) = tried.into_iter().max_by(|a, b| a.score.total_cmp(&b.score)) else { return Ok(None) };
+        // The products return with about the variance that the component leaves.
         let prior = &mut state.blocks[PRODUCTS].prior;
         let held: f64 = (0..prior.len()).map(|product| prior.variance(product)).sum();
-        let energy: f64 = self.state.blocks[PRODUCTS].values.iter().map(|value| value * value).sum();
-        let excess = (state.surprise - self.state.noise).max(0.1 * state.surprise);
+        let energy: f64 = last.blocks[PRODUCTS].values.iter().map(|value| value * value).sum();
+        let excess = (state.surprise - last.noise).max(0.1 * state.surprise);
         prior.rescale((excess / energy.min(held)).min(1.0));
-        (state.uses_products, state.noise) = (true, state.noise.min(self.state.noise));
-        state.surprise = state.surprise.min(self.state.surprise);
-        let state = ascent.converge(state, tune("JOINT", 25.0) as usize)?;
-        Ok((state.score > self.state.score + tune("MARGIN", MARGIN)).then_some(state))
+        (state.uses_products, state.noise) = (true, state.noise.min(last.noise));
+        state.surprise = state.surprise.min(last.surprise);
+        ascent.converge(state, tune("JOINT", 25.0) as usize).map(Some)
     }
 
     /// Gives the fit what the residuals of the leading rows show that it lacks.

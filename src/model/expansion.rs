@@ -151,13 +151,13 @@ impl Form {
         }
     }
 
-    /// Makes input a input `numbers[a]`.
-    pub(crate) fn renumber(&mut self, numbers: &[usize]) {
+    /// Makes input a input `numbers[a]`, here and in the `extra` products.
+    pub(crate) fn renumber(&mut self, numbers: &[usize], extra: &mut [Product]) {
         let order = (0..numbers.len()).sorted_by_key(|&input| numbers[input]);
         (self.axes, self.shapes) = order.map(|input| (self.axes[input].clone(), self.shapes[input].clone())).unzip();
         let inner = self.components.iter_mut().flat_map(|part| part.factors.iter_mut().chain(&mut part.phases));
         self.mains.iter_mut().chain(inner).for_each(|curve| curve.input = numbers[curve.input]);
-        for product in &mut self.products {
+        for product in self.products.iter_mut().chain(extra) {
             product.iter_mut().for_each(|part| part.0 = numbers[part.0]);
             product.sort_unstable();
         }

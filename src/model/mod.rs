@@ -4,6 +4,7 @@ mod effect;
 pub(crate) mod expansion;
 mod kernel_form;
 pub(crate) mod meta;
+mod mixture;
 mod multi;
 pub(crate) mod posterior;
 mod sobol;
