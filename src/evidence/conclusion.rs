@@ -134,13 +134,14 @@ impl Conclusion {
 /// Components can bend to the runs in ways that no estimate of their own shows. Where a fit departs from the
 /// one without components by more than that one's error, the surplus is its own, unless it is far more precise.
 fn doubt_components(members: &mut [Conclusion]) {
-    let Some(plain) = members.iter().position(|member| member.expansion.form.components.is_empty()) else { return };
+    let is_plain = |member: &Conclusion| member.expansion.form.components.is_empty();
+    let Some(plain) = members.iter().positions(is_plain).min_by(|&a, &b| members[a].error.total_cmp(&members[b].error)) else { return };
     let noise = members.iter().map(|member| member.noise).fold(f64::MAX, f64::min);
     for member in 0..members.len() {
         let (own, plain_error) = (members[member].error - noise, members[plain].error - noise);
         let surplus = members[member].distance(&members[plain]) - tune("SUR", 1.0) * plain_error;
         let doubt = (tune("TRUST", 20.0) * own / plain_error).min(1.0).powi(2);
-        members[member].error += if member == plain { 0.0 } else { doubt * (surplus - own).max(0.0) };
+        members[member].error += if is_plain(&members[member]) { 0.0 } else { doubt * (surplus - own).max(0.0) };
     }
 }
 

@@ -54,6 +54,13 @@ impl Hyperparameters {
         vec![log_weight, 0.0, 0.0, -1.0]
     }
 
+    /// The parameters of an input that returns to the kernel, at a length short enough to see what was missed.
+    pub(super) fn of_revived_input(&self, log_weight: f64) -> Vec<f64> {
+        let mut own = Self::of_new_input(log_weight);
+        own[LENGTH] = (0.3f64.ln() - self.shared[LENGTH]).min(0.0);
+        own
+    }
+
     /// An input's parameters as [`Spectral`] takes them.
     pub(super) fn resolve(&self, own: &[f64]) -> Vec<f64> {
         let mut parameters = own.iter().map(|value| value.clamp(-40.0, 15.0)).collect_vec();
@@ -81,10 +88,10 @@ impl Hyperparameters {
 
     /// The mean and standard deviation of each flat parameter's normal prior.
     fn prior(&self) -> Vec<(f64, f64)> {
-        let mut prior = vec![(-4.0, 8.0), (-0.5, 1.5), (tune("NU", 1.2), tune("NUSD", 1.5)), (0.0, 2.0)];
-        prior.extend((1..=ORDERS - 2).map(|step| (0.0, tune("DEP", 1.2) * step as f64)));
+        let mut prior = vec![(-4.0, 8.0), (-0.5, 1.5), (tune("NU", 0.95), tune("NUSD", 0.4)), (0.0, 2.0)];
+        prior.extend((1..=ORDERS - 2).map(|step| (0.0, tune("DEP", 0.6) * step as f64)));
         for (_, own) in &self.inputs {
-            prior.extend([(-2.0, tune("WSD", 6.0)), (0.0, tune("LSD", 0.8)), (0.0, tune("NSD", 0.6)), (tune("TR", -1.0), tune("TRSD", 2.0))]);
+            prior.extend([(-2.0, tune("WSD", 6.0)), (0.0, tune("LSD", 0.8)), (0.0, tune("NSD", 0.4)), (tune("TR", -1.0), tune("TRSD", 1.2))]);
             prior.extend(own[TREND + 1..].iter().map(|_| (0.0, 5.0)));
         }
         prior

@@ -35,6 +35,7 @@ impl OrderLimit {
 pub(super) struct Enumeration<'a> {
     /// Inputs with their eigenvalues, descending.
     pub(super) inputs: Vec<(usize, &'a [f64])>,
+    /// From main effects up.
     pub(super) orders: &'a [f64],
     pub(super) limit: &'a OrderLimit,
 }
@@ -44,7 +45,7 @@ impl Enumeration<'_> {
         self.inputs.retain(|input| !input.1.is_empty());
         self.inputs.sort_by(|a, b| b.1[0].total_cmp(&a.1[0]));
         // The most that a product of each size can become, given the inputs from each position on.
-        let own = (0..self.orders.len() + 2).map(|size| if size < 2 { 0.0 } else { *self.orders.get(size - 1).unwrap_or(&0.0) });
+        let own = (0..self.orders.len() + 2).map(|size| if size == 0 { 0.0 } else { *self.orders.get(size - 1).unwrap_or(&0.0) });
         let mut bounds = vec![own.collect_vec()];
         for (_, values) in self.inputs.iter().rev() {
             let later = &bounds[bounds.len() - 1];

@@ -93,7 +93,7 @@ impl<'a> Proposer<'a> {
                 block.values = dictionary.express(function, &block.prior);
                 // The component should get the first claim on what the main effect held.
                 for main in state.blocks.iter_mut().filter(|main| main.role == Role::Main { input: *input }) {
-                    main.prior.rescale(tune("CLAIM", 0.05));
+                    main.prior.rescale(tune("CLAIM", 0.1));
                 }
             }
             block.values[0] = if shape.is_none() && matches!(role, Role::Factor { .. }) { 1.0 } else { constant };

@@ -16,8 +16,8 @@ const MARGIN: usize = 3;
 /// The scan of each order uses as many rows as this many products allow.
 const WORK: f64 = 1e10;
 const MAX_VALUES: usize = 1 << 24;
-/// Polynomial degrees tried for each input of a main effect, a pair and a triple.
-const DEGREES: [usize; 3] = [4, 3, 1];
+/// Main effects and pairs are tried up to the degree that makes this many polynomials in all, and triples at degree 1.
+const POLYNOMIALS: usize = 120;
 
 /// The break in an input's main effect that the kernel model would gain most from, if it is clear.
 pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<Break> {
@@ -52,9 +52,9 @@ pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<Break> {
 }
 
 /// Polynomials of degree 1 and up in an input, with mean 0 and mean square 1 over the rows, or else zero.
-fn polynomials(positions: &[f64]) -> Vec<Vec<f64>> {
+fn polynomials(positions: &[f64], degrees: usize) -> Vec<Vec<f64>> {
     let (rows, mut basis) = (positions.len() as f64, vec![vec![1.0; positions.len()]]);
-    for degree in 0..DEGREES[0] {
+    for degree in 0..degrees {
         let mut next = basis[degree].iter().zip(positions).map(|(value, s)| value * s).collect_vec();
         for lower in &basis {
             let share = dot(lower, &next) / rows;
@@ -70,10 +70,11 @@ fn polynomials(positions: &[f64]) -> Vec<Vec<f64>> {
 /// clearest first, each with the share of the residuals' variance that it would explain.
 pub(super) fn lacking_terms(sample: &Sample, residuals: &[f64], max_order: usize) -> Vec<(Term, f64)> {
     let inputs = &sample.varying;
-    let held = residuals.len().min(MAX_VALUES / (DEGREES[0] * inputs.len()));
-    let functions: Vec<_> = inputs.par_iter().map(|&input| polynomials(&sample.positions(input)[..held])).collect();
+    let highest = (POLYNOMIALS / inputs.len()).min(2_000_000 / residuals.len()).clamp(3, 8);
+    let held = residuals.len().min(MAX_VALUES / (highest * inputs.len()));
+    let functions: Vec<_> = inputs.par_iter().map(|&input| polynomials(&sample.positions(input)[..held], highest)).collect();
     let mut found = Vec::new();
-    for (order, degrees) in (1..=max_order.min(inputs.len())).zip(DEGREES) {
+    for (order, degrees) in (1..=max_order.min(inputs.len())).zip([highest, highest, 1]) {
         let count = inputs.len() * degrees;
         let tests = (count as f64).powi(order as i32) / [1.0, 2.0, 6.0][order - 1];
         let rows = held.min((WORK / tests) as usize);

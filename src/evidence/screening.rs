@@ -120,7 +120,7 @@ impl Screening<'_> {
             for input in term {
                 let position = next.inputs.iter().position(|own| own.0 == input);
                 if position.is_none_or(|position| input_weight(&next.inputs[position].1) < 0.1 * wanted) {
-                    let mut own = Hyperparameters::of_new_input(wanted.ln());
+                    let mut own = next.of_revived_input(wanted.ln());
                     own.resize(TREND + 1 + self.sample.axes[input].breaks.len(), 0.0);
                     next.inputs.retain(|own| own.0 != input);
                     next.inputs.push((input, own));

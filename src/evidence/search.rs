@@ -1,7 +1,7 @@
 //! The second stage: from the first one's kernel to a sparse expansion, with as many components as
 //! the evidence supports, refined on more and more rows.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
@@ -58,32 +58,31 @@ impl Search {
             state.blocks.push(Block::new(Role::Main { input: *input }, prior));
             basis.insert(*input, prepared);
         }
-        let orders = chosen.order_weights(limit.max_inputs()).map(|weight| weight * screened.scale);
-        let inputs = basis.eigenvalues.iter().map(Vec::as_slice).enumerate().collect();
-        let products = Enumeration { inputs, orders: &orders, limit: &limit }.largest(2 * column_limit(sample.len().min(SEARCH_ROWS)));
+        let (mut orders, limit_columns) = (chosen.order_weights(limit.max_inputs()).map(|weight| weight * screened.scale), column_limit(sample.len().min(SEARCH_ROWS)));
+        let largest = |orders: &[f64], count| {
+            let inputs = basis.eigenvalues.iter().map(Vec::as_slice).enumerate().collect();
+            Enumeration { inputs, orders, limit: &limit }.largest(count)
+        };
+        // The kernel as it stands has had the least chance to overfit.
+        let mut kernel = State::new(screened.noise, surprise);
+        kernel.add_products(largest(&orders, limit_columns), &basis);
+        orders[0] = 0.0;
+        state.add_products(largest(&orders, 2 * limit_columns), &basis);
         let default_spectrum = chosen.resolve(&Hyperparameters::of_new_input(0.0));
-        let mut search = Self { sample, basis, state, rivals: Vec::new(), span: Vec::new(), limit, default_spectrum };
-        search.add_products(products);
-        Ok(search)
+        Ok(Self { sample, basis, state, rivals: vec![kernel], span: Vec::new(), limit, default_spectrum })
     }
 
     pub(super) fn ascent<'a>(&'a self, rows: usize, monitor: &'a Monitor) -> Ascent<'a> {
         Ascent { sample: &self.sample, basis: &self.basis, rows, monitor }
     }
 
-    fn add_products(&mut self, products: Vec<(Product, f64)>) {
-        let (pool, block) = (Arc::make_mut(&mut self.state.pool), &mut self.state.blocks[PRODUCTS]);
-        for (product, variance) in products {
-            pool.add(product, variance, &self.basis.eigenvalues, &mut block.prior);
-        }
-        block.values.resize(pool.products.len(), 0.0);
-        block.determined.resize(pool.products.len(), 0.0);
-    }
-
     pub(super) fn run(&mut self, monitor: &Monitor) -> Result<()> {
         let mut rows = if self.sample.len() <= WHOLE_ROWS { self.sample.len() } else { SEARCH_ROWS };
         let searched = rows;
         self.state = self.ascent(rows, monitor).converge(self.state.clone(), tune("STEPS", 20.0) as usize)?;
+        if self.add_lacking_terms(rows)? {
+            self.state = self.ascent(rows, monitor).converge(self.state.clone(), tune("STEPS", 20.0) as usize)?;
+        }
         self.span = self.state.live_products().into_iter().map(|product| self.state.pool.products[product].clone()).collect();
         monitor.advance(0.2)?;
         let (mut last, mut failures) = (self.state.clone(), 0);
@@ -99,6 +98,8 @@ impl Search {
         }
         if rows < self.sample.len() {
             self.rivals.clear();
+        } else {
+            self.rivals[0] = self.ascent(rows, monitor).converge(self.rivals[0].clone(), 1)?;
         }
         monitor.advance(0.3)?;
         while rows < self.sample.len() {
@@ -173,8 +174,8 @@ impl Search {
         ascent.converge(state, tune("JOINT", 25.0) as usize).map(Some)
     }
 
-    /// Gives the fit what the residuals of the leading rows show that it lacks.
-    pub(super) fn add_lacking_terms(&mut self, rows: usize) -> Result<()> {
+    /// Gives the fit what the residuals of the leading rows show that it lacks, and says whether there was anything.
+    fn add_lacking_terms(&mut self, rows: usize) -> Result<bool> {
         let mut layout = self.state.layout(&self.basis, &self.state.live_products());
         layout.form.trim_shapes(&[]);
         let (parameters, wanted) = (layout.parameters_of(&self.basis, &self.state), layout.form.used_inputs());
@@ -184,12 +185,10 @@ impl Search {
         };
         let residuals: Vec<f64> = (0..rows).into_par_iter().step_by(256).flat_map_iter(batch).collect();
         let variance = residuals.iter().map(|residual| residual * residual).sum::<f64>() / rows as f64;
-        for (term, share) in lacking_terms(&self.sample, &residuals, self.limit.max_inputs()) {
-            if self.limit.allows(term.iter().copied()) {
-                self.add_term(&term, share * variance)?;
-            }
-        }
-        Ok(())
+        let mut lacking = lacking_terms(&self.sample, &residuals, self.limit.max_inputs());
+        lacking.retain(|(term, _)| self.limit.allows(term.iter().copied()));
+        lacking.iter().try_for_each(|(term, share)| self.add_term(term, share * variance))?;
+        Ok(!lacking.is_empty())
     }
 
     fn add_term(&mut self, term: &[usize], variance: f64) -> Result<()> {
@@ -207,12 +206,12 @@ impl Search {
         let mut orders = vec![0.0; term.len()];
         orders[term.len() - 1] = variance / term.iter().map(|&input| self.basis.eigenvalues[input].iter().sum::<f64>()).product::<f64>();
         let inputs = term.iter().map(|&input| (input, &self.basis.eigenvalues[input][..])).collect();
-        let mut products = Enumeration { inputs, orders: &orders, limit: &self.limit }.largest(64);
+        let mut products = Enumeration { inputs, orders: &orders, limit: &self.limit }.largest(160);
         // A product that the pool holds already, but with next to no variance, comes in a second time.
         let block = &self.state.blocks[PRODUCTS];
         let held = self.state.pool.products.iter().enumerate().filter(|(_, product)| term_of(product) == term).collect_vec();
         products.retain(|(product, variance)| !held.iter().any(|&(k, other)| other == product && block.prior.variance(k) > 0.01 * variance));
-        self.add_products(products);
+        self.state.add_products(products, &self.basis);
         Ok(())
     }
 

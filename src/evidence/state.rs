@@ -16,7 +16,7 @@ use crate::{
     Result,
     input::axis::Axis,
     linalg::combine,
-    model::expansion::{Component, Curve, Form},
+    model::expansion::{Component, Curve, Form, Product},
 };
 
 /// The harmonics of a profile.
@@ -142,6 +142,16 @@ impl State {
     pub(super) fn new(noise: f64, surprise: f64) -> Self {
         let blocks = vec![Block::profile(Role::Intercept, 1.0, false), Block::new(Role::Products, Prior::default())];
         Self { blocks, pool: Arc::default(), uses_products: true, noise, surprise, score: f64::NEG_INFINITY }
+    }
+
+    /// Adds products to the pool, each with its starting variance.
+    pub(super) fn add_products(&mut self, products: Vec<(Product, f64)>, basis: &Basis) {
+        let (pool, block) = (Arc::make_mut(&mut self.pool), &mut self.blocks[PRODUCTS]);
+        for (product, variance) in products {
+            pool.add(product, variance, &basis.eigenvalues, &mut block.prior);
+        }
+        block.values.resize(pool.products.len(), 0.0);
+        block.determined.resize(pool.products.len(), 0.0);
     }
 
     pub(super) fn parts(&self) -> usize {

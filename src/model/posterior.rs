@@ -20,16 +20,20 @@ pub(crate) struct IndexPosterior {
     first: Array2<f64>,
     total: Array2<f64>,
     whole: Array1<f64>,
+    /// An index S is not taken to be known better than to this times 2√(S(1 − S)). The draws miss
+    /// errors that no coefficient of the model could mend.
+    resolution: f64,
 }
 
 impl IndexPosterior {
     /// Of a function that does not vary.
     pub(crate) fn none(units: usize) -> Self {
-        Self::new(BTreeMap::new(), units, 1.0)
+        Self::new(BTreeMap::new(), units, 1.0, 0.0)
     }
 
     /// Each deviation gives two draws, one of each sign. `widening` stretches them about their mean.
-    pub(crate) fn new(variances: BTreeMap<Term, TermVariance>, units: usize, widening: f64) -> Self {
+    /// `resolution` is the root of the model's mean square error per run.
+    pub(crate) fn new(variances: BTreeMap<Term, TermVariance>, units: usize, widening: f64, resolution: f64) -> Self {
         let draws = 2 * variances.values().next().map_or(0, |term| term.cross.len());
         let (mut first, mut total, mut whole) = (Array2::zeros((draws, units)), Array2::zeros((draws, units)), Array1::zeros(draws));
         let mut terms = Vec::new();
@@ -46,7 +50,7 @@ impl IndexPosterior {
         }
         let sum: f64 = terms.iter().map(|term| term.1).sum();
         terms.retain(|term| term.1 > NEGLIGIBLE * sum);
-        Self { terms, first, total, whole }
+        Self { terms, first, total, whole, resolution }
     }
 
     pub(crate) fn variance(&self) -> f64 {
@@ -58,6 +62,7 @@ impl IndexPosterior {
         let (mut sum, mut terms) = (Self::none(units), BTreeMap::new());
         for (part, weight) in parts.filter(|(part, _)| !part.whole.is_empty()) {
             part.terms.iter().for_each(|(term, variance)| *terms.entry(term.clone()).or_insert(0.0) += weight * variance);
+            sum.resolution += weight * part.resolution;
             let (first, total, whole) = (&part.first * weight, &part.total * weight, &part.whole * weight);
             (sum.first, sum.total, sum.whole) = match sum.whole.len() == whole.len() {
                 true => (sum.first + first, sum.total + total, sum.whole + whole),
@@ -76,9 +81,13 @@ impl IndexPosterior {
             for (unit, column) in variances.axis_iter(Axis(1)).enumerate() {
                 let shares = column.iter().zip(&self.whole).map(|(part, whole)| part / whole.max(f64::MIN_POSITIVE));
                 let shares = shares.sorted_by(f64::total_cmp).collect_vec();
+                let (estimate, spread) = (estimates[unit], (shares.iter().map(|share| (share - estimates[unit]).powi(2)).sum::<f64>() / shares.len() as f64).sqrt());
+                let stretch = (2.0 * self.resolution * (estimate * (1.0 - estimate)).sqrt() / spread).clamp(1.0, 1e6);
                 let quantile = |p: f64| shares.get((p * shares.len() as f64) as usize).or(shares.last()).map_or(0.0, |share| *share);
-                ends[[unit, 0]] = quantile((1.0 - level) / 2.0).min(estimates[unit]);
-                ends[[unit, 1]] = quantile((1.0 + level) / 2.0).max(estimates[unit]).max(doubt[unit]).min(1.0);
+                // `max` passes over the NaN of an index without spread.
+                let end = |p: f64| estimate + stretch.max(1.0) * (quantile(p) - estimate);
+                ends[[unit, 0]] = end((1.0 - level) / 2.0).clamp(0.0, estimate);
+                ends[[unit, 1]] = end((1.0 + level) / 2.0).max(estimate).max(doubt[unit]).min(1.0);
             }
             Some(ends)
         };
