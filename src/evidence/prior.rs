@@ -22,11 +22,13 @@ pub(super) struct Weight {
     centre: f64,
     spread: f64,
     heavy: bool,
+    /// A constant pull downwards, in units of γ, so that coefficients at the level of chance are switched off.
+    pull: f64,
 }
 
 impl Weight {
     pub(super) fn normal(centre: f64, spread: f64) -> Self {
-        Self { value: centre, centre, spread, heavy: false }
+        Self { value: centre, centre, spread, heavy: false, pull: 0.0 }
     }
 
     pub(super) fn heavy(centre: f64, spread: f64) -> Self {
@@ -35,6 +37,10 @@ impl Weight {
 
     pub(super) fn free(value: f64) -> Self {
         Self::normal(value, 30.0)
+    }
+
+    pub(super) fn pulled(self, pull: f64) -> Self {
+        Self { pull, ..self }
     }
 
     fn precision(&self) -> f64 {
@@ -53,8 +59,10 @@ impl Weight {
     fn update(&mut self, members: &[[f64; 3]]) -> f64 {
         let (largest, determined) = members.iter().fold((0.0, 0.0), |(a, g): (f64, f64), m| (a.max(m[0].abs()), g + m[2]));
         let (limit, precision, mut step) = (MAX_MOVE / largest.max(1.0).sqrt(), 2.0 * self.precision(), 0.0);
+        // It fades with the coefficients, or they could never return.
+        let pull = self.pull * (determined / tune("FADE", 0.3)).min(1.0);
         for _ in 0..3 {
-            let (mut slope, mut curvature) = (precision * (self.value + step - self.centre), precision);
+            let (mut slope, mut curvature) = (pull + precision * (self.value + step - self.centre), precision);
             for &[load, square, determined] in members {
                 let square = if step == 0.0 { square } else { square * (-load * step).exp() };
                 slope += load * (determined - square);

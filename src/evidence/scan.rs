@@ -45,7 +45,7 @@ pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<Break> {
     }
     // Each gap between runs is a fresh chance for a false jump, while the scores of kinks vary smoothly.
     let chances = (order.len() as f64).ln();
-    let needed = |feature| if matches!(feature, Break::Jump { .. }) { 2.0 * chances + tune("JUMP", 8.0) } else { tune("KINK", 11.0) };
+    let needed = |feature| if matches!(feature, Break::Jump { .. }) { 2.0 * chances + tune("JUMP", 8.0) } else { tune("KINK", 7.0) };
     let scores = found.into_iter().map(|(feature, score)| (feature, score / fit.scale));
     let clear = scores.filter(|&(feature, score)| score.is_finite() && score > needed(feature));
     clear.max_by(|a, b| a.1.total_cmp(&b.1)).map(|found| found.0)

@@ -135,7 +135,7 @@ impl Search {
         let units = checked_units(sample.rows.iter().map(|&row| labels[row]));
         let (checks, states) = (Checks { units, probe, seed }, self.rivals.iter().chain([&self.state]).collect_vec());
         let conclude = |(state, turn): (&State, usize)| self.ascent(sample.len(), monitor).conclude(state, &checks, turn as u64);
-        Ok(blend(states.into_par_iter().zip(0..usize::MAX).map(conclude).collect::<Result<_>>()?))
+        Ok(blend(states.into_par_iter().zip(0..usize::MAX).map(conclude).collect::<Result<_>>()?, sample.len()))
     }
 
     /// Adapts the fit to another response, whose correlation with the present one is near ±1.

@@ -12,7 +12,7 @@ use super::{Input, rows::label_distinct};
 use crate::linalg::{Cholesky, dot, gram};
 
 /// The chance that independent columns yield any link, by Bonferroni's bound.
-const FALSE_ALARM: f64 = 0.002;
+const FALSE_ALARM: f64 = 0.001;
 /// Weaker dependence, in nats, barely moves an index. It is that of a correlation of 0.2.
 const LEAST_INFORMATION: f64 = 0.02;
 const BINS: [usize; 5] = [2, 3, 4, 6, 10];
