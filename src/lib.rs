@@ -11,6 +11,7 @@ mod monitor;
 pub mod penalized;
 #[cfg(feature = "python")]
 mod python;
+mod saved;
 
 pub use error::{Error, Result};
 pub use evidence::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS, fit, fit_many};
@@ -22,5 +23,6 @@ pub use input::{Group, Input, Law, runs::Missing};
 pub use kernel::Kernel;
 pub use model::{Effect, MetaModel, MultiOutputModel, SobolIndices};
 pub use monitor::{Event, Monitor};
+pub use saved::{FORMAT_VERSION, SavedModel, load};
 /// The version of ndarray whose types this crate takes and returns.
 pub use ndarray;

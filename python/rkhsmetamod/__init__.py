@@ -17,8 +17,10 @@ from ._penalized import (
     ridge_group_sparse,
 )
 from ._penalized_results import CrossValidation, FitGrid, PenalizedFit, QmaxFit, SupportSearch
+from ._saved import load
 
 __all__ = [
+"load",
 "Effect","LeftOut","MetaModel","MultiOutputModel","fit",
     "ConvergenceWarning",
     "CrossValidation",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, overload
@@ -82,6 +83,10 @@ class PenalizedFit:
         """The meta-model's indices under the uniform law, integrated to within 1e-4."""
         with Job("sobol", n_threads) as job:
             return SobolIndices._from_core(self._core.sobol(job))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a file that `load` reads, in Python or Rust. A file that is there is replaced whole or not at all."""
+        self._core.save(path)
 
     def empirical_indices(self) -> Floats:
         """For each term, the sample variance of its fitted values over the sum of those variances."""

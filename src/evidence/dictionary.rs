@@ -81,10 +81,10 @@ impl Dictionary {
     /// The prior of a curve of about this variance, whose constant has about the variance `constant`.
     pub(super) fn prior(&self, variance: f64, constant: f64) -> Prior {
         let mut prior = Prior::default();
-        let level = (prior.add_weight(Weight::free(variance.max(1e-30).ln()).pulled(tune("PL", 0.5))), 1.0);
+        let level = (prior.add_weight(Weight::free(variance.max(1e-30).ln()).pulled(tune("PL", 1.0))), 1.0);
         let smooth = (prior.add_weight(Weight::heavy(-1.5, tune("SMSD", 2.0))), 1.0);
         let decay = prior.add_weight(Weight::normal(tune("DECAY", -1.5), tune("DECSD", 1.0)));
-        let rough = (prior.add_weight(Weight::heavy(tune("ROUGH", -5.0), tune("RSD", 5.0)).pulled(tune("PR", 0.3))), 1.0);
+        let rough = (prior.add_weight(Weight::heavy(tune("ROUGH", -5.0), tune("RSD", 5.0)).pulled(tune("PR", 0.6))), 1.0);
         let power = prior.add_weight(Weight::normal(-4.0, tune("PSD", 0.7)));
         let cutoff = prior.add_weight(Weight::heavy(0.0, 0.05));
         for kind in &self.kinds {
@@ -93,7 +93,7 @@ impl Dictionary {
                 Kind::Polynomial(1) | Kind::Level => vec![level],
                 Kind::Polynomial(k) => vec![level, smooth, (decay, k as f64 - 2.0)],
                 Kind::Cosine(k) => vec![level, rough, (power, (k as f64 / 4.0).ln()), (cutoff, k as f64 - 4.0)],
-                Kind::Break => vec![level, (prior.add_weight(Weight::heavy(-1.0, 4.0)), 1.0)],
+                Kind::Break => vec![level, (prior.add_weight(Weight::heavy(-2.0, 4.0)), 1.0)],
             };
             prior.add_coefficient(0.0, loads);
         }

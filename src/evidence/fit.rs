@@ -158,11 +158,11 @@ impl Job<'_> {
         let span = search.restore_order(&mut conclusion.expansion.form);
         let terms = term_variances(&conclusion.expansion, &span, &setting.units, monitor)?;
         conclusion.expansion.form.trim_shapes(&[]);
-        let (error, widening) = (conclusion.error, tune("WIDE", 1.0) * ((conclusion.error - conclusion.noise) / conclusion.variance).max(1.0).sqrt());
+        let (error, widening) = (conclusion.error, tune("WIDE", 1.05) * ((conclusion.error - conclusion.noise) / conclusion.variance).max(1.0).sqrt());
         let pair = |&(row, residual): &(usize, f64)| (self.runs.kept[row], observed[row], observed[row] - standardization.scale * residual);
         let left_out = conclusion.left_out.iter().map(pair).sorted_by_key(|entry| entry.0).collect();
         let accuracy = Accuracy { verdict: Verdict::Fitted, q2: 1.0 - error, noise_share: conclusion.noise.min(error).min(1.0), widening, left_out };
-        let indices = IndexPosterior::new(terms, setting.units.len(), widening, tune("RES", 1.0) * ((error - conclusion.noise) / rows).sqrt());
+        let indices = IndexPosterior::new(terms, setting.units.len(), widening, tune("RES", 1.6) * ((error - conclusion.noise) / rows).sqrt());
         Ok(MetaModel { setting, name: name.to_owned(), standardization, expansion: conclusion.expansion, accuracy, indices })
     }
 }

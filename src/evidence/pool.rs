@@ -112,11 +112,11 @@ impl Pool {
         let mut loads = Vec::new();
         for (role, load) in roles.into_iter().filter(|role| role.1 != 0.0) {
             let weight = match role {
-                Role::Level => Weight::free(0.0).pulled(tune("PP", 0.5)),
+                Role::Level => Weight::free(0.0).pulled(tune("PP", 1.0)),
                 Role::Order => Weight::normal(0.0, tune("OSD", 1.0)),
-                Role::Input(_) => Weight::heavy(0.0, tune("ISD", 1.0)).pulled(tune("PI", 0.5)),
+                Role::Input(_) => Weight::heavy(0.0, tune("ISD", 1.0)).pulled(tune("PI", 1.0)),
                 Role::Tilt(_) => Weight::normal(0.0, tune("TILT", 0.15)),
-                Role::Term(_) => Weight::heavy(0.0, tune("TERM", 1.2)).pulled(tune("PT", 0.0)),
+                Role::Term(_) => Weight::heavy(0.0, tune("TERM", 1.2)),
             };
             loads.push((*self.weights.entry(role).or_insert_with(|| prior.add_weight(weight)), load));
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
 use ndarray::{Array1, ArrayView2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -177,6 +178,31 @@ impl MetaModel {
             results.par_chunks_mut(BATCH).zip(x.axis_chunks_iter(Axis(0), BATCH)).try_for_each(fill)?;
         }
         Ok(results.into())
+    }
+
+    /// Whether a loaded model indexes nothing that it lacks.
+    pub(crate) fn is_sound(&self) -> bool {
+        let (Setting { inputs, units, .. }, Expansion { form, parameters, deviations }) = (&*self.setting, &self.expansion);
+        let levels = |input: &Input| input.law.levels().map(<[_]>::len);
+        let columns = units.iter().flat_map(|unit| &unit.group.columns).copied().sorted();
+        let sound_unit = |Unit { group, joint }: &Unit| match joint {
+            None => group.columns.len() == 1,
+            Some((rows, weights)) => {
+                let valid = |((row, k), &value): ((usize, usize), &f64)| value.is_finite() && inputs[group.columns[k]].check_value(value, row).is_ok();
+                rows.dim() == (weights.len(), group.columns.len()) && !rows.is_empty() && rows.indexed_iter().all(valid)
+            }
+        };
+        !inputs.is_empty()
+            && columns.eq(0..inputs.len())
+            && units.iter().all(sound_unit)
+            && self.setting.unseen_levels.len() == inputs.len()
+            && self.setting.constant_inputs.iter().all(|&input| input < inputs.len())
+            && form.axes.len() == inputs.len()
+            && form.axes.iter().zip(inputs).all(|(axis, input)| axis.is_sound(levels(input)))
+            && form.is_sound(parameters.len())
+            && deviations.ncols() == parameters.len()
+            && parameters.iter().all(|value| value.is_finite())
+            && self.indices.is_sound(units.len())
     }
 
     /// For each unit, the index that it may have although the fit did not see it.

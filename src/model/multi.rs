@@ -12,13 +12,20 @@ pub struct MultiOutputModel {
     pub(crate) outputs: Vec<MetaModel>,
 }
 
+fn alike(a: &MetaModel, b: &MetaModel) -> bool {
+    a.inputs() == b.inputs() && a.setting.unit_names() == b.setting.unit_names()
+}
+
 impl MultiOutputModel {
+    pub(crate) fn is_sound(&self) -> bool {
+        !self.outputs.is_empty() && self.outputs.iter().all(|model| model.is_sound() && alike(model, &self.outputs[0]))
+    }
+
     /// Joins models that were fitted apart to the same inputs and groups.
     pub fn new(outputs: Vec<MetaModel>) -> Result<Self> {
         require!(!outputs.is_empty(), "outputs", "is empty");
         for model in &outputs {
-            let alike = model.inputs() == outputs[0].inputs() && model.setting.unit_names() == outputs[0].setting.unit_names();
-            require!(alike, "outputs", "has models of different inputs or groups: {:?} and {:?}", outputs[0].name, model.name);
+            require!(alike(model, &outputs[0]), "outputs", "has models of different inputs or groups: {:?} and {:?}", outputs[0].name, model.name);
         }
         Ok(Self { outputs })
     }

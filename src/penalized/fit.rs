@@ -73,6 +73,17 @@ impl PenalizedFit {
         }
     }
 
+    /// Whether a loaded fit indexes nothing that it lacks.
+    pub(crate) fn is_sound(&self) -> bool {
+        let (KernelForm { grams, support, theta, .. }, terms) = (&self.form, self.grams().terms().len());
+        support.is_sorted_by(|a, b| a < b)
+            && support.last().is_none_or(|&last| last < terms)
+            && [theta, &self.term_fits].iter().all(|rows| rows.dim() == (support.len(), grams.rows()))
+            && theta.iter().chain(&self.term_fits).chain(&self.norm_h).all(|value| value.is_finite())
+            && self.norm_h.len() == support.len()
+            && [&self.mu_v, &self.gamma_v].iter().all(|penalties| penalties.len() == terms)
+    }
+
     /// The design, kernel and terms.
     pub fn grams(&self) -> &GramMatrices {
         &self.form.grams

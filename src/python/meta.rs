@@ -41,6 +41,10 @@ handle!(Model, "Model", MetaModel, {
         index_fields(py, self.0.sobol(level)?)
     }
 
+    fn save(&self, py: Python<'_>, path: std::path::PathBuf) -> PyResult<()> {
+        Ok(py.detach(|| self.0.save(path))?)
+    }
+
     fn summary(&self) -> String {
         self.0.summary()
     }
@@ -78,6 +82,10 @@ handle!(Models, "Models", MultiOutputModel, {
 
     fn sobol<'py>(&self, py: Python<'py>, level: f64) -> Fields<'py> {
         index_fields(py, self.0.sobol(level)?)
+    }
+
+    fn save(&self, py: Python<'_>, path: std::path::PathBuf) -> PyResult<()> {
+        Ok(py.detach(|| self.0.save(path))?)
     }
 
     fn summary(&self) -> String {

@@ -6,12 +6,13 @@ mod penalized;
 
 use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::{
+    IntoPyObjectExt,
     exceptions::{PyArithmeticError, PyKeyboardInterrupt, PyValueError},
     prelude::*,
     types::PyDict,
 };
 
-use crate::{Error, SobolIndices};
+use crate::{Error, SavedModel, SobolIndices};
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -82,8 +83,19 @@ fn index_fields(py: Python<'_>, indices: SobolIndices) -> Fields<'_> {
     )
 }
 
+#[pyfunction]
+fn load(py: Python<'_>, path: std::path::PathBuf) -> PyResult<Py<PyAny>> {
+    match py.detach(|| crate::load(path))? {
+        SavedModel::Meta(model) => meta::Model::from(model).into_py_any(py),
+        SavedModel::MultiOutput(models) => meta::Models::from(models).into_py_any(py),
+        SavedModel::Penalized(fit) => penalized::Fit::from(fit).into_py_any(py),
+    }
+}
+
 #[pymodule]
 mod _core {
+    #[pymodule_export]
+    use super::load;
     #[pymodule_export]
     use super::meta::{Model, Models, chains, check_size, fit, quantile_levels};
     #[pymodule_export]

@@ -82,6 +82,10 @@ handle!(Fit, "Fit", PenalizedFit, {
         )
     }
 
+    fn save(&self, py: Python<'_>, path: std::path::PathBuf) -> PyResult<()> {
+        Ok(py.detach(|| self.0.save(path))?)
+    }
+
     fn matrices(&self) -> Matrices {
         self.0.grams().clone().into()
     }

@@ -1,0 +1,127 @@
+//! Saved models: a header, then the model in MessagePack. `docs/file-format.md` describes the format.
+
+use std::{
+    fs::File,
+    io::{Read, Write},
+    path::Path,
+};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, MetaModel, MultiOutputModel, Result, penalized::PenalizedFit};
+
+const MAGIC: &[u8; 8] = b"RKHSMETA";
+/// The format that this release writes. It reads that one and every earlier one.
+pub const FORMAT_VERSION: u32 = 1;
+/// The magic, the version, the body's length and its CRC-32.
+const HEADER: usize = 8 + 4 + 8 + 4;
+
+/// A model of any kind that can be saved.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum SavedModel {
+    /// From [`fit`](crate::fit).
+    Meta(MetaModel),
+    /// From [`fit_many`](crate::fit_many).
+    MultiOutput(MultiOutputModel),
+    /// From the [`penalized`](crate::penalized) estimator.
+    Penalized(PenalizedFit),
+}
+
+/// Reads a model that was saved from Rust or Python. The file holds data only, and is checked.
+pub fn load(path: impl AsRef<Path>) -> Result<SavedModel> {
+    let (mut file, mut bytes) = (File::open(&path).map_err(|error| at(path.as_ref(), error))?, Vec::new());
+    // A foreign file may be huge.
+    (&mut file).take(HEADER as u64).read_to_end(&mut bytes).map_err(|error| at(path.as_ref(), error))?;
+    file.take(read_header(&bytes)?.0.saturating_add(1)).read_to_end(&mut bytes)?;
+    SavedModel::from_bytes(&bytes)
+}
+
+fn at(path: &Path, error: std::io::Error) -> std::io::Error {
+    std::io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+/// The body's length and checksum.
+fn read_header(bytes: &[u8]) -> Result<(u64, u32)> {
+    if !bytes.starts_with(MAGIC) && (bytes.is_empty() || !MAGIC.starts_with(bytes)) {
+        return Err(Error::Format("it is not an rkhsmetamod model file".into()));
+    }
+    let header = bytes.first_chunk::<HEADER>().ok_or_else(|| Error::Format("the file is truncated".into()))?;
+    let field = |from: usize, to: usize| header[from..to].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte));
+    match field(8, 12) as u32 {
+        1..=FORMAT_VERSION => Ok((field(12, 20), field(20, 24) as u32)),
+        0 => Err(Error::Format("the file is damaged: its format version is 0".into())),
+        newer => Err(Error::Format(format!(
+            "its format version is {newer}, newer than this release's {FORMAT_VERSION}; upgrade rkhsmetamod"
+        ))),
+    }
+}
+
+impl SavedModel {
+    /// The content of a saved file.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let body = rmp_serde::to_vec_named(self).expect("plain data");
+        let (length, checksum) = ((body.len() as u64).to_le_bytes(), crc32fast::hash(&body).to_le_bytes());
+        [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &length, &checksum, &body].concat()
+    }
+
+    /// Reads and checks the content of a saved file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let ((length, checksum), damaged) = (read_header(bytes)?, |what: &str| Error::Format(format!("the file is damaged: {what}")));
+        let body = &bytes[HEADER..];
+        if (body.len() as u64) < length {
+            return Err(Error::Format(format!("the file is truncated: it has {} of its {length} bytes of data", body.len())));
+        }
+        if body.len() as u64 > length || crc32fast::hash(body) != checksum {
+            return Err(damaged("its checksum does not match"));
+        }
+        let model: Self = rmp_serde::from_slice(body).map_err(|error| damaged(&error.to_string()))?;
+        let sound = match &model {
+            Self::Meta(model) => model.is_sound(),
+            Self::MultiOutput(models) => models.is_sound(),
+            Self::Penalized(fit) => fit.is_sound(),
+        };
+        if sound { Ok(model) } else { Err(damaged("its parts do not agree")) }
+    }
+
+    /// Writes a file beside `path` and renames it, so a file that is there is replaced whole or not at all.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let write = |path: &Path| {
+            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            // `File::create_new` gives the permissions of any other new file.
+            let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
+            file.write_all(&self.to_bytes())?;
+            file.as_file().sync_all()?;
+            file.persist(path).map(drop).map_err(|error| error.error)
+        };
+        Ok(write(path.as_ref()).map_err(|error| at(path.as_ref(), error))?)
+    }
+
+    fn kind(&self) -> &'static str {
+        match self {
+            Self::Meta(_) => "MetaModel",
+            Self::MultiOutput(_) => "MultiOutputModel",
+            Self::Penalized(_) => "PenalizedFit",
+        }
+    }
+}
+
+macro_rules! saveable {
+    ($($variant:ident: $model:ident),+) => {$(
+        impl $model {
+            /// Writes a file that [`load`] reads, in Rust or Python. A file that is there is replaced whole or not at all.
+            pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+                SavedModel::$variant(self.clone()).save(path)
+            }
+
+            /// [`load`], for a file that must hold this kind of model.
+            pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+                match load(path)? {
+                    SavedModel::$variant(model) => Ok(model),
+                    other => Err(Error::Format(format!("the file holds a {}, not a {}", other.kind(), stringify!($model)))),
+                }
+            }
+        }
+    )+};
+}
+saveable!(Meta: MetaModel, MultiOutput: MultiOutputModel, Penalized: PenalizedFit);
