@@ -19,7 +19,7 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 # A sign or currency, digits with any separators, an exponent, and a unit.
-_NUMBER = re.compile(r"[-+−($€£¥]{0,2}\s?[.,]?\d[\d.,'\s]*([eEdD][-+]?\d+)?\)?\s*([^\W\d]|[%°$€£¥])?[^\s\d-]{0,7}\d?")
+_NUMBER = re.compile(r"[-+−<>~$€£¥]{0,2}\s?[.,]?\d([\d.,']|\s\d{3})*([eEdD][-+]?\d+)?\s*(([^\W\d_]|[%°$€£¥])[^\s\d_-]{0,7}\d?)?")
 
 
 def settle_law(table: Table, column: int, law: Law) -> Law:

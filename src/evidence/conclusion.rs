@@ -150,12 +150,15 @@ fn doubt_components(members: &mut [Conclusion]) {
 /// With weights w and 1 − w, the error is the weighted mean of the two less w(1 − w) times the mean
 /// square of their difference.
 pub(super) fn blend(mut members: Vec<Conclusion>, rows: usize) -> Conclusion {
+    members.iter_mut().for_each(|member| member.error = member.error.min(1e6));
     doubt_components(&mut members);
     // Errors on rows left out are noisy, and the evidence is a second opinion on their order.
-    let best = members.iter().max_by(|a, b| a.gain.total_cmp(&b.gain)).expect("there is a member");
+    let least = members.iter().map(|member| member.error).fold(f64::MAX, f64::min);
+    let plausible = members.iter().filter(|member| member.error <= 3.0 * least && (member.error < 0.5 || member.error == least));
+    let best = plausible.max_by(|a, b| a.gain.total_cmp(&b.gain)).expect("there is a member");
     let (gain, error) = (best.gain, best.error);
     for member in &mut members {
-        member.error = member.error.max(error * (tune("GATE", 1.0) * (gain - member.gain) / rows as f64).exp().min(4.0) * tune("GATE0", 1.0));
+        member.error = member.error.max(error * ((gain - member.gain) / rows as f64).exp().min(4.0));
     }
     let mix = |(a, b): (usize, usize)| {
         let (first, second) = (&members[a], &members[b]);

@@ -145,7 +145,7 @@ impl Job<'_> {
         let (setting, rows) = (self.setting.clone(), self.setting.rows as f64);
         let inputs = (setting.inputs.len() - setting.constant_inputs.len()) as f64;
         // Among many inputs, some fit pure noise by chance.
-        let Some((mut conclusion, search)) = conclusion.filter(|found| found.0.gain > tune("NULL", 1.0) * inputs.ln()) else {
+        let Some((mut conclusion, search)) = conclusion.filter(|found| found.0.gain > tune("NULL", 1.0) * inputs.ln() && found.0.error < 1.0) else {
             let varies = standardization.scale != 0.0;
             let left_out = observed.iter().zip(&self.runs.kept).take(5000).map(|(&y, &row)| (row, y, standardization.offset - (y - standardization.offset) / (rows - 1.0)));
             let (verdict, error) = if varies { (Verdict::Unexplained, (rows / (rows - 1.0)).powi(2)) } else { (Verdict::Constant, 0.0) };

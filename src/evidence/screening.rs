@@ -12,7 +12,7 @@ use super::{
     spectral::{TREND, WEIGHT},
     tune,
 };
-use crate::{Monitor, Result, input::axis::Break};
+use crate::{Monitor, Result};
 
 /// The stage's cost is cubic in the rows, and the next one refines its findings on all of them.
 const ROWS: usize = 600;
@@ -105,12 +105,6 @@ impl Screening<'_> {
                 own[WEIGHT] -= 1.0;
                 own[TREND..].iter_mut().for_each(|share| *share += 1.0);
                 own.push(0.5);
-                // A narrow step is the kink's derivative in its place, so it lets the fit move it and doubt it.
-                if let Break::Kink { at } = *feature && tune("DK", 1.0) > 0.0 {
-                    let gap = tune("DK", 1.0) / self.rows as f64;
-                    self.sample.axes[*input].breaks.push(Break::Jump { from: at - gap, to: at + gap });
-                    own.push(-6.0);
-                }
             }
         }
         found.iter().any(Option::is_some)

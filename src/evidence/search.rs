@@ -23,8 +23,10 @@ use crate::{Monitor, Result, model::expansion::{Form, Points, Product}};
 
 /// Components are chosen on all of up to [`WHOLE_ROWS`] rows, and otherwise on [`SEARCH_ROWS`]. Each
 /// later round has [`GROWTH`] times as many.
-const WHOLE_ROWS: usize = 1600;
-const SEARCH_ROWS: usize = 1000;
+const WHOLE_ROWS: usize = 1100;
+const SEARCH_ROWS: usize = 800;
+/// With more rows than this, rivals add too little to be worth refitting.
+const BLENDED_ROWS: usize = 3000;
 const PROBE_POINTS: usize = 1024;
 const GROWTH: usize = 8;
 const MAX_COMPONENTS: usize = 4;
@@ -58,7 +60,7 @@ impl Search {
             state.blocks.push(Block::new(Role::Main { input: *input }, prior));
             basis.insert(*input, prepared);
         }
-        let (mut orders, limit_columns) = (chosen.order_weights(limit.max_inputs()).map(|weight| weight * screened.scale), column_limit(sample.len().min(SEARCH_ROWS)));
+        let (mut orders, limit_columns) = (chosen.order_weights(limit.max_inputs()).map(|weight| weight * screened.scale), column_limit(sample.len().min(WHOLE_ROWS)));
         let largest = |orders: &[f64], count| {
             let inputs = basis.eigenvalues.iter().map(Vec::as_slice).enumerate().collect();
             Enumeration { inputs, orders, limit: &limit }.largest(count)
@@ -96,11 +98,6 @@ impl Search {
                 break;
             }
         }
-        if rows < self.sample.len() {
-            self.rivals.clear();
-        } else {
-            self.rivals[0] = self.ascent(rows, monitor).converge(self.rivals[0].clone(), 1)?;
-        }
         monitor.advance(0.3)?;
         while rows < self.sample.len() {
             let more = self.sample.len().min(rows * GROWTH);
@@ -110,6 +107,13 @@ impl Search {
             monitor.advance(0.5 * (more - rows) as f64 / self.sample.len() as f64)?;
             rows = more;
         }
+        if rows > BLENDED_ROWS {
+            self.rivals.clear();
+        }
+        let rivals = std::mem::take(&mut self.rivals).into_iter().enumerate();
+        // The first is the untuned kernel, which has yet to take a step.
+        let catch_up = |(k, rival)| self.ascent(rows, monitor).converge(rival, if k == 0 { 1 } else if rows > searched { 2 } else { 0 });
+        self.rivals = rivals.map(catch_up).collect::<Result<_>>()?;
         monitor.advance(0.5 * searched as f64 / self.sample.len() as f64)
     }
 

@@ -42,6 +42,10 @@ impl Setting {
         self.units.iter().map(|unit| unit.group.name.clone()).collect()
     }
 
+    pub(crate) fn varies(&self, unit: usize) -> bool {
+        !self.units[unit].group.columns.iter().all(|column| self.constant_inputs.contains(column))
+    }
+
     /// Checks rows that hold the given inputs.
     pub(crate) fn check_points(&self, x: ArrayView2<f64>, inputs: impl ExactSizeIterator<Item = usize> + Clone) -> Result<()> {
         if x.ncols() != inputs.len() || !x.iter().all(|value| value.is_finite()) {
@@ -214,8 +218,7 @@ impl MetaModel {
             // What a one-coefficient effect at two standard errors would hold.
             Verdict::Fitted => 4.0 * unexplained / (self.setting.held_out_units as f64 * self.q2().max(1e-3)),
         };
-        let varies = |unit: &Unit| !unit.group.columns.iter().all(|column| self.setting.constant_inputs.contains(column));
-        self.setting.units.iter().map(|unit| if varies(unit) { doubt } else { 0.0 }).collect()
+        (0..self.setting.units.len()).map(|unit| if self.setting.varies(unit) { doubt } else { 0.0 }).collect()
     }
 
     /// The posterior mean Sobol indices, with central intervals of the given probability.

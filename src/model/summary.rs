@@ -6,7 +6,7 @@ use super::{
     MetaModel, MultiOutputModel, SobolIndices,
     meta::{Setting, Verdict},
 };
-use crate::input::runs::list;
+use crate::{Group, input::runs::list};
 
 const LEVEL: f64 = 0.9;
 /// Inputs whose total index is smaller are listed as negligible.
@@ -28,32 +28,47 @@ fn align(rows: &[Vec<String>]) -> String {
     rows.iter().map(|row| line(row).trim_end().to_owned()).join("\n")
 }
 
-/// A name on one line. Groups that were found have long names, and the notes list their columns.
+/// A name on one line.
 fn short(name: &str) -> String {
     let name = name.split_whitespace().join(" ");
     if name.chars().count() > 60 { name.chars().take(59).chain(['…']).collect() } else { name }
 }
 
-fn index_sections(indices: &SobolIndices) -> Vec<String> {
-    let order = (0..indices.names.len()).sorted_by(|&a, &b| indices.total[b].total_cmp(&indices.total[a]));
+impl Setting {
+    /// The units' names for a table. A group that was found is named by all its columns, which the notes list.
+    fn labels(&self) -> Vec<String> {
+        let label = |group: &Group| match group.reason {
+            Some(_) if group.name.chars().count() > 30 => {
+                format!("[{} and {} more]", short(&self.inputs[group.columns[0]].name), group.columns.len() - 1)
+            }
+            _ => short(&group.name),
+        };
+        self.units.iter().map(|unit| label(&unit.group)).collect()
+    }
+}
+
+fn index_sections(indices: &SobolIndices, setting: &Setting) -> Vec<String> {
+    let labels = setting.labels();
+    let order = (0..labels.len()).filter(|&unit| setting.varies(unit)).sorted_by(|&a, &b| indices.total[b].total_cmp(&indices.total[a]));
     let (shown, negligible): (Vec<_>, Vec<_>) = order.partition(|&unit| indices.total[unit] >= NEGLIGIBLE);
     let [first, total] = [&indices.first_interval, &indices.total_interval].map(|ends| ends.as_ref().expect("a posterior"));
     let mut rows = vec![["input", "first", "90% interval", "total", "90% interval", "Shapley"].map(String::from).to_vec()];
     for unit in shown {
         let [first, total] = [first, total].map(|ends| format!("{:.3} – {:.3}", ends[[unit, 0]], ends[[unit, 1]]));
         let [alone, all, shapley] = [&indices.first, &indices.total, &indices.shapley].map(|values| format!("{:.3}", values[unit]));
-        rows.push(vec![short(&indices.names[unit]), alone, first, all, total, shapley]);
+        rows.push(vec![labels[unit].clone(), alone, first, all, total, shapley]);
     }
     let mut sections = vec![align(&rows)];
     if let Some(bound) = negligible.iter().map(|&unit| total[[unit, 1]]).reduce(f64::max) {
-        let names = negligible.iter().sorted().map(|&unit| short(&indices.names[unit])).collect_vec();
+        let names = negligible.iter().sorted().map(|&unit| labels[unit].clone()).collect_vec();
         let bound = (bound * 1000.0).ceil().max(1.0) / 1000.0;
-        sections.push(format!("Negligible (total index under {bound:.3}): {}.", list(&names, 50)));
+        let heading = if bound <= 0.02 { "Negligible" } else { "No effect found, but the runs are too few to rule one out" };
+        sections.push(format!("{heading} (total index under {bound:.3}): {}.", list(&names, 60)));
     }
     let interactions = indices.terms.iter().filter(|(term, _)| term.len() > 1).collect_vec();
     let mut rows = vec![vec!["interaction".to_owned(), "index".to_owned()]];
     for (term, index) in interactions.iter().take(8).filter(|term| term.1 >= LEAST_INTERACTION) {
-        rows.push(vec![term.iter().map(|&unit| short(&indices.names[unit])).join(" : "), format!("{index:.3}")]);
+        rows.push(vec![term.iter().map(|&unit| labels[unit].clone()).join(" : "), format!("{index:.3}")]);
     }
     let rest = interactions.iter().skip(rows.len() - 1).fold(0.0, |sum, term| sum + term.1);
     if rows.len() > 1 {
@@ -82,9 +97,14 @@ impl Setting {
         for group in self.units.iter().map(|unit| &unit.group).filter(|group| group.columns.len() > 1) {
             let columns = list(&names(&group.columns), 20);
             notes.push(match &group.reason {
-                Some(reason) => format!("Grouped as one input, because they are dependent: {columns} ({}).", list(&reason.split("; ").collect_vec(), 2)),
+                Some(reason) => {
+                    format!("Grouped as one input, because they are dependent: {columns}.\n  For example, {}.", reason.split("; ").next().unwrap_or(reason))
+                }
                 None => format!("{} is the group of {columns}.", short(&group.name)),
             });
+        }
+        if self.units.iter().any(|unit| unit.group.reason.is_some()) && (0..self.units.len()).filter(|&unit| self.varies(unit)).count() == 1 {
+            notes.push("All inputs fall into one group, so the indices cannot rank them. To split it, declare `groups`; the indices then describe inputs varied independently, beyond these runs.".to_owned());
         }
         if !self.ignored_dependence.is_empty() {
             let pairs = list(&self.ignored_dependence, 3);
@@ -129,7 +149,7 @@ impl MetaModel {
                 format_q2(self.q2()),
                 100.0 * self.noise_share()
             ));
-            sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level")));
+            sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level"), &self.setting));
         }
         sections.push(self.setting.notes().join("\n"));
         sections.join("\n\n").trim_end().to_owned()
@@ -144,13 +164,13 @@ impl MultiOutputModel {
         let mut sections = Vec::from_iter((q2 < POOR_Q2).then(|| caution(q2)));
         let (count, rows, inputs) = (models.len(), setting.rows, setting.inputs.len());
         sections.push(format!("{count} outputs: {rows} runs, {inputs} inputs. Weighted by each output's variance, Q² = {} and:", format_q2(q2)));
-        sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level")));
+        sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level"), setting));
         let mut rows = vec![["output", "weight", "Q²", "largest total indices"].map(String::from).to_vec()];
         let shown = count.min(11);
         for output in (0..shown).map(|k| k * (count - 1) / (shown - 1).max(1)) {
             let (model, indices) = (&models[output], models[output].sobol(LEVEL).expect("a valid level"));
-            let leading = indices.total.iter().zip(&indices.names).sorted_by(|a, b| b.0.total_cmp(a.0)).take(3);
-            let leading = leading.filter(|pair| *pair.0 >= 0.01).map(|(total, name)| format!("{} {total:.2}", short(name))).join(", ");
+            let leading = indices.total.iter().zip(setting.labels()).sorted_by(|a, b| b.0.total_cmp(a.0)).take(3);
+            let leading = leading.filter(|pair| *pair.0 >= 0.01).map(|(total, name)| format!("{name} {total:.2}")).join(", ");
             let (q2, leading) = match model.accuracy.verdict {
                 Verdict::Fitted => (format_q2(model.q2()), leading),
                 Verdict::Constant => (String::new(), "none: it is constant, or varies only by round-off".to_owned()),
