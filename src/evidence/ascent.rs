@@ -92,7 +92,9 @@ impl<'a> Ascent<'a> {
             let block = &mut state.blocks[position];
             let finding = |(k, &(_, coefficient)): (usize, &(usize, usize))| {
                 block.determined[coefficient] = posterior.determined[k].max(f64::MIN_POSITIVE);
-                Finding { coefficient, square: posterior.mean[k].powi(2) / variances[k], determined: posterior.determined[k] }
+                // A damped step leaves a coefficient short of its mean, and its variance must still cover it.
+                let square = posterior.mean[k].powi(2).max(tune("LAG", 0.5) * linear.origin[k].powi(2));
+                Finding { coefficient, square: square / variances[k], determined: posterior.determined[k] }
             };
             let mut findings = columns.map(finding).collect_vec();
             if position >= PRODUCTS {

@@ -31,6 +31,8 @@ const LEAST_TERM_FREEDOM: f64 = 0.1;
 /// In the sample's order of rows and columns, and in units of the standardised response.
 pub(super) struct Conclusion {
     pub(super) expansion: Expansion,
+    /// The states that it is a blend of, with nothing dropped.
+    pub(super) states: Vec<State>,
     /// The nats by which the fit beats a constant.
     pub(super) gain: f64,
     pub(super) noise: f64,
@@ -83,7 +85,7 @@ fn drop_unsupported(state: &mut State) {
 }
 
 impl Ascent<'_> {
-    pub(super) fn conclude(&self, converged: &State, checks: &Checks, turn: u64) -> Result<Conclusion> {
+    pub(super) fn conclude(&self, converged: State, checks: &Checks, turn: u64) -> Result<Conclusion> {
         let mut state = converged.clone();
         drop_unsupported(&mut state);
         let mut last = self.step(&mut state, true)?;
@@ -107,7 +109,7 @@ impl Ascent<'_> {
         let error = noise + optimism * excess * (variance / excess).powf(tune("MIX", 0.25));
         let gain = state.score + self.rows as f64 * (1.0 + mean_square(&self.sample.y).ln()) / 2.0;
         let left_out = units.concat().into_iter().map(|row| self.sample.rows[row]).zip(left_out).collect();
-        Ok(Conclusion { expansion, gain, noise, left_out, probed, variance, error })
+        Ok(Conclusion { expansion, states: vec![converged], gain, noise, left_out, probed, variance, error })
     }
 
     fn expansion(&self, state: &State, linear: Linearization, posterior: &Posterior, seed: u64) -> Expansion {
@@ -177,6 +179,7 @@ pub(super) fn blend(mut members: Vec<Conclusion>, rows: usize) -> Conclusion {
     let mean = |a: f64, b: f64| weight * a + (1.0 - weight) * b;
     let means = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(&a, &b)| mean(a, b)).collect();
     Conclusion {
+        states: [first.states, second.states].concat(),
         gain: first.gain.max(second.gain),
         noise: mean(first.noise, second.noise).min(error),
         left_out: first.left_out.iter().zip(&second.left_out).map(|(a, b)| (a.0, mean(a.1, b.1))).collect(),

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use itertools::Itertools;
-use ndarray::{Array1, ArrayView1, ArrayView2, Axis};
+use ndarray::{Array1, ArrayView1, ArrayView2, Axis, s};
 use rayon::prelude::*;
 
 use super::{FitOptions, conclusion::Conclusion, pool::OrderLimit, sample::Sample, screening::screen, search::Search, tune};
@@ -22,8 +22,10 @@ use crate::{
 /// An output starts from the fit of the one before if their correlation is at least this, in chains of at
 /// most [`CHAIN`]. It keeps the result unless its error is much larger than that of the last fresh start.
 const KINSHIP: f64 = 0.9;
-const CHAIN: usize = 26;
-const TOLERATED_LOSS: f64 = 1.5;
+const CHAIN: usize = 51;
+const TOLERATED_LOSS: f64 = 2.0;
+/// Posterior draws are most of a model's size, so the outputs of a series keep fewer once their indices are known.
+const SERIES_DRAWS: usize = 24;
 
 /// Fits a sparse Hoeffding decomposition to a table with one row a run. There is nothing to tune.
 ///
@@ -53,6 +55,7 @@ pub fn fit_many(x: ArrayView2<f64>, y: ArrayView2<f64>, options: &FitOptions) ->
         constant_inputs: runs.x.columns().into_iter().positions(|column| column.iter().all_equal()).collect(),
         rows: runs.kept.len(),
         dropped_rows: runs.dropped.clone(),
+        recurring: options.units.is_none().then(|| runs.recurring_scenarios()).flatten(),
         held_out_units: runs.units.iter().unique().count(),
         inputs,
         units,
@@ -107,7 +110,12 @@ impl Job<'_> {
             let y = observed.iter().map(|&value| standardization.apply(value)).collect_vec();
             let varies = standardization.scale != 0.0 && self.setting.constant_inputs.len() < self.setting.inputs.len();
             let conclusion = if varies { Some(self.conclude(&y, &mut predecessor, monitor)?) } else { None };
-            self.model(name, standardization, observed, conclusion.zip(predecessor.as_ref().map(|last| &last.search)), monitor)
+            let mut model = self.model(name, standardization, observed, conclusion.zip(predecessor.as_ref().map(|last| &last.search)), monitor)?;
+            if outputs.len() > 4 {
+                let deviations = &mut model.expansion.deviations;
+                *deviations = deviations.slice(s![..deviations.nrows().min(SERIES_DRAWS), ..]).to_owned();
+            }
+            Ok(model)
         };
         outputs.iter().map(fit).collect()
     }
@@ -120,11 +128,13 @@ impl Job<'_> {
             search.follow(response, correlation, monitor)?;
             let conclusion = search.conclude(&self.runs.units, seed, monitor)?;
             if conclusion.error <= (TOLERATED_LOSS * *error).max(*error + 1e-4) {
+                // A series that grows slowly harder to fit would gain nothing from a fresh start.
+                *error += 0.1 * (conclusion.error - *error).max(0.0);
                 monitor.advance(1.0)?;
                 return Ok(conclusion);
             }
         }
-        let search = self.search(y, &rows, monitor)?;
+        let mut search = self.search(y, &rows, monitor)?;
         let conclusion = search.conclude(&self.runs.units, seed, monitor)?;
         *predecessor = Some(Predecessor { search, error: conclusion.error });
         Ok(conclusion)
@@ -150,7 +160,7 @@ impl Job<'_> {
             let left_out = observed.iter().zip(&self.runs.kept).take(5000).map(|(&y, &row)| (row, y, standardization.offset - (y - standardization.offset) / (rows - 1.0)));
             let (verdict, error) = if varies { (Verdict::Unexplained, (rows / (rows - 1.0)).powi(2)) } else { (Verdict::Constant, 0.0) };
             let accuracy = Accuracy { verdict, q2: 1.0 - error, noise_share: f64::from(varies), widening: 1.0, left_out: left_out.collect() };
-            let axis = |(input, column): (&Input, ArrayView1<f64>)| axis::Axis::candidates(&input.law, &column.to_vec(), &[]).remove(0);
+            let axis = |(input, column): (&Input, ArrayView1<f64>)| axis::Axis::candidates(&input.law, &column.to_vec(), &[], 1).remove(0);
             let axes = setting.inputs.iter().zip(self.runs.x.columns()).map(axis).collect();
             let (expansion, indices) = (Expansion::constant(axes, 1.0 / rows), IndexPosterior::none(setting.units.len()));
             return Ok(MetaModel { setting, name: name.to_owned(), standardization, expansion, accuracy, indices });

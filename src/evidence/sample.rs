@@ -36,7 +36,7 @@ impl Sample {
         let mut scaled: Vec<_> = (0..x.ncols())
             .into_par_iter()
             .map(|column| {
-                let mut axes = Axis::candidates(&inputs[column].law, &x.column(column).to_vec(), y).into_iter();
+                let mut axes = Axis::candidates(&inputs[column].law, &x.column(column).to_vec(), y, x.ncols()).into_iter();
                 let axis = axes.next().expect("every input has a scale");
                 let positions = rows.iter().map(|&row| snap(axis.position(x[[row, column]]))).collect_vec();
                 // Any statistic that tells columns apart would do.

@@ -126,8 +126,8 @@ impl Search {
         span
     }
 
-    /// The best blend of the states. `labels` gives the unit of each of the table's rows.
-    pub(super) fn conclude(&self, labels: &[usize], seed: u64, monitor: &Monitor) -> Result<Conclusion> {
+    /// The best blend of the states, which keeps only those in it. `labels` gives the unit of each of the table's rows.
+    pub(super) fn conclude(&mut self, labels: &[usize], seed: u64, monitor: &Monitor) -> Result<Conclusion> {
         let (sample, mut rng) = (&self.sample, Xoshiro256PlusPlus::seed_from_u64(seed));
         // Each unit of inputs takes its values from a row of its own.
         let mut picks = HashMap::new();
@@ -137,20 +137,27 @@ impl Search {
         };
         let probe = Points { count: PROBE_POINTS, stencils: self.limit.unit_of.iter().enumerate().map(column).collect() };
         let units = checked_units(sample.rows.iter().map(|&row| labels[row]));
-        let (checks, states) = (Checks { units, probe, seed }, self.rivals.iter().chain([&self.state]).collect_vec());
-        let conclude = |(state, turn): (&State, usize)| self.ascent(sample.len(), monitor).conclude(state, &checks, turn as u64);
-        Ok(blend(states.into_par_iter().zip(0..usize::MAX).map(conclude).collect::<Result<_>>()?, sample.len()))
+        let (checks, states) = (Checks { units, probe, seed }, self.rivals.iter().chain([&self.state]).cloned().collect_vec());
+        let conclude = |(turn, state): (usize, State)| self.ascent(sample.len(), monitor).conclude(state, &checks, turn as u64);
+        let mut conclusion = blend(states.into_par_iter().enumerate().map(conclude).collect::<Result<_>>()?, sample.len());
+        self.rivals = std::mem::take(&mut conclusion.states);
+        self.state = self.rivals.pop().expect("a blend of at least one");
+        Ok(conclusion)
     }
 
     /// Adapts the fit to another response, whose correlation with the present one is near ±1.
     pub(super) fn follow(&mut self, response: Vec<f64>, correlation: f64, monitor: &Monitor) -> Result<()> {
         self.sample.y = response;
-        self.rivals.clear();
-        for block in self.state.blocks.iter_mut().filter(|block| !block.role.is_inner()) {
-            block.values.iter_mut().for_each(|value| *value *= correlation.signum());
+        for block in self.rivals.iter_mut().chain([&mut self.state]).flat_map(|state| &mut state.blocks) {
+            block.values.iter_mut().filter(|_| !block.role.is_inner()).for_each(|value| *value *= correlation.signum());
         }
-        self.add_lacking_terms(self.sample.len())?;
-        self.state = self.ascent(self.sample.len(), monitor).converge(self.state.clone(), 2)?;
+        let steps = if correlation.abs() > 0.99 { 1 } else { 3 };
+        for _ in 0..=self.rivals.len() {
+            self.rivals.insert(0, self.state.clone());
+            self.state = self.rivals.pop().expect("one was just put in");
+            self.add_lacking_terms(self.sample.len())?;
+            self.state = self.ascent(self.sample.len(), monitor).converge(self.state.clone(), steps)?;
+        }
         Ok(())
     }
 
@@ -222,7 +229,7 @@ impl Search {
     /// Gives a weak input a fresh main effect, and a fresh curve in each component.
     fn renew_curves(&mut self, input: usize, variance: f64) {
         let mut roles = vec![Role::Main { input }];
-        if self.limit.allows(0..self.basis.axes.len()) {
+        if self.limit.allows(0..self.basis.axes.len()) && tune("RENEW", 1.0) > 0.0 {
             roles.extend(self.state.blocks.iter().filter_map(|block| match block.role {
                 Role::Factor { part, .. } => Some(Role::Factor { part, input }),
                 Role::Phase { part, .. } => Some(Role::Phase { part, input }),

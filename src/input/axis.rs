@@ -72,7 +72,7 @@ pub(crate) struct Axis {
 impl Axis {
     /// The scales worth trying for an input, the likelier first. Each is oriented by the data, so
     /// that reversing the input or renumbering its levels changes nothing.
-    pub(crate) fn candidates(law: &Law, sample: &[f64], y: &[f64]) -> Vec<Self> {
+    pub(crate) fn candidates(law: &Law, sample: &[f64], y: &[f64], inputs: usize) -> Vec<Self> {
         let rule = law.rule(sample);
         if let Some(levels) = law.levels() {
             let mut sums = vec![0.0; levels.len()];
@@ -92,7 +92,9 @@ impl Axis {
             }
             _ => (rule.quantile(1e-7).min(first), rule.quantile(0.5), rule.quantile(1.0 - 1e-7).max(last)),
         };
-        let intervals = ((3.0 * (sample.len() as f64).sqrt()) as usize).clamp(32, 128);
+        // The runs resolve less of each input when there are many.
+        let root = (sample.len() as f64).sqrt();
+        let intervals = ((3.0 * root).min(root.max(1600.0 / inputs as f64)) as usize).clamp(32, 128);
         let rule = (!matches!(law, Law::Uniform { .. })).then_some(&rule);
         let numeric = |origin, width: f64, bend| {
             let width = if width == 0.0 { 1.0 } else { width };

@@ -1,7 +1,7 @@
 //! A table of runs, checked and rid of its failed rows, and how its rows repeat.
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayView1, ArrayView2, Axis, CowArray, Ix2};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis, CowArray, Ix2, s};
 
 use super::{Input, rows::label_distinct};
 use crate::{
@@ -82,6 +82,17 @@ impl<'a> Runs<'a> {
         let distinct = units.iter().unique().take(3).count();
         require!(distinct == 3, "X", "has only {distinct} distinct rows or units, but a fit needs at least 3");
         Ok(Self { x, y, kept, dropped, cells, units })
+    }
+
+    /// A column, and how many scenarios the rows amount to, if they are scenarios that recur with that column changed.
+    pub(crate) fn recurring_scenarios(&self) -> Option<(usize, usize)> {
+        let (rows, columns) = (self.x.slice(s![..self.x.nrows().min(20_000), ..]), 0..self.x.ncols());
+        let counts = rows.columns().into_iter().map(|column| label_distinct(column.insert_axis(Axis(1))).1).collect_vec();
+        let (most, distinct) = (*counts.iter().max()?, label_distinct(rows).1);
+        let without = |left: usize| label_distinct(rows.select(Axis(1), &columns.clone().filter(|&other| other != left).collect_vec()).view()).1;
+        // In a factorial design every column recurs, and no column tells the scenarios apart.
+        let found = columns.clone().filter(|&left| 2 * most <= distinct && (2..most).contains(&counts[left])).map(|left| (left, without(left)));
+        found.min_by_key(|found| found.1).filter(|&(_, count)| 2 * count <= distinct && count <= 2 * most && self.x.ncols() > 2)
     }
 
     /// The rows that tell something about an output. Where all the runs at some inputs agree, they are

@@ -33,6 +33,8 @@ pub(crate) struct Setting {
     pub(crate) ignored_dependence: Vec<String>,
     pub(crate) rows: usize,
     pub(crate) dropped_rows: Vec<usize>,
+    /// An input, and the number of scenarios that recur with only it changed, where Q² does not leave them out whole.
+    pub(crate) recurring: Option<(usize, usize)>,
     /// The number of sets of rows that Q² leaves out in turn.
     pub(crate) held_out_units: usize,
 }
@@ -200,7 +202,7 @@ impl MetaModel {
             && columns.eq(0..inputs.len())
             && units.iter().all(sound_unit)
             && self.setting.unseen_levels.len() == inputs.len()
-            && self.setting.constant_inputs.iter().all(|&input| input < inputs.len())
+            && self.setting.constant_inputs.iter().copied().chain(self.setting.recurring.map(|found| found.0)).all(|input| input < inputs.len())
             && form.axes.len() == inputs.len()
             && form.axes.iter().zip(inputs).all(|(axis, input)| axis.is_sound(levels(input)))
             && form.is_sound(parameters.len())

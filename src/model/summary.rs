@@ -13,6 +13,7 @@ const LEVEL: f64 = 0.9;
 const NEGLIGIBLE: f64 = 0.001;
 /// Interactions are listed down to this index.
 const LEAST_INTERACTION: f64 = 0.005;
+const MAX_LINES: usize = 20;
 const POOR_Q2: f64 = 0.5;
 
 /// With enough decimals that a good fit does not read as a perfect one.
@@ -50,7 +51,8 @@ impl Setting {
 fn index_sections(indices: &SobolIndices, setting: &Setting) -> Vec<String> {
     let labels = setting.labels();
     let order = (0..labels.len()).filter(|&unit| setting.varies(unit)).sorted_by(|&a, &b| indices.total[b].total_cmp(&indices.total[a]));
-    let (shown, negligible): (Vec<_>, Vec<_>) = order.partition(|&unit| indices.total[unit] >= NEGLIGIBLE);
+    let (mut shown, negligible): (Vec<_>, Vec<_>) = order.partition(|&unit| indices.total[unit] >= NEGLIGIBLE);
+    let minor = shown.split_off(shown.len().min(MAX_LINES));
     let [first, total] = [&indices.first_interval, &indices.total_interval].map(|ends| ends.as_ref().expect("a posterior"));
     let mut rows = vec![["input", "first", "90% interval", "total", "90% interval", "Shapley"].map(String::from).to_vec()];
     for unit in shown {
@@ -59,6 +61,10 @@ fn index_sections(indices: &SobolIndices, setting: &Setting) -> Vec<String> {
         rows.push(vec![labels[unit].clone(), alone, first, all, total, shapley]);
     }
     let mut sections = vec![align(&rows)];
+    if let Some(&largest) = minor.first() {
+        let names = minor.iter().map(|&unit| &labels[unit]).collect_vec();
+        sections.push(format!("Smaller (total index at most {:.3}): {}.", indices.total[largest], list(&names, 10)));
+    }
     if let Some(bound) = negligible.iter().map(|&unit| total[[unit, 1]]).reduce(f64::max) {
         let names = negligible.iter().sorted().map(|&unit| labels[unit].clone()).collect_vec();
         let bound = (bound * 1000.0).ceil().max(1.0) / 1000.0;
@@ -90,6 +96,13 @@ impl Setting {
         }
         if self.held_out_units < self.rows {
             notes.push(format!("The {} runs fall into {} sets, each of which Q² leaves out whole.", self.rows, self.held_out_units));
+        }
+        if let Some((input, count)) = self.recurring {
+            let name = short(&self.inputs[input].name);
+            notes.push(format!(
+                "The runs repeat {count} scenarios with only {name} changed. Q² and the intervals hold for those scenarios, and \
+                 flatter new ones; name the scenario with `units` to leave it out whole."
+            ));
         }
         if !self.constant_inputs.is_empty() {
             notes.push(format!("Constant in this table, so of unknown effect: {}.", list(&names(&self.constant_inputs), 10)));
