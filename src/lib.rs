@@ -23,6 +23,6 @@ pub use input::{Group, Input, Law, runs::Missing};
 pub use kernel::Kernel;
 pub use model::{Effect, MetaModel, MultiOutputModel, SobolIndices};
 pub use monitor::{Event, Monitor};
-pub use saved::{FORMAT_VERSION, SavedModel, load};
 /// The version of ndarray whose types this crate takes and returns.
 pub use ndarray;
+pub use saved::{FORMAT_VERSION, SavedModel, load};

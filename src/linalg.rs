@@ -3,7 +3,13 @@
 //! The back end always runs on one thread. Parallel routines split their work at places that
 //! depend on the shapes alone, so no result depends on the number of threads.
 
-use faer::{Accum, MatMut, MatRef, Par, linalg::{matmul::matmul, triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place}}};
+use faer::{
+    Accum, MatMut, MatRef, Par,
+    linalg::{
+        matmul::matmul,
+        triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place},
+    },
+};
 use ndarray::{Array1, Array2, ArrayView2, ArrayViewMut2, Axis, s};
 use rayon::prelude::*;
 
@@ -48,14 +54,16 @@ pub(crate) fn gram(a: ArrayView2<f64>) -> Array2<f64> {
     let mut result = Array2::zeros((n, n));
     let panel = if n * a.len() < 1 << 22 { n.max(1) } else { PANEL };
     let a = view(a);
-    result.axis_chunks_iter_mut(Axis(0), panel).into_par_iter().with_max_len(1).enumerate().for_each(|(index, rows)| {
-        let (start, count) = (index * panel, rows.nrows());
-        let (left, corner) = view_mut(rows).subcols_mut(0, start + count).split_at_col_mut(start);
-        let (own, full) = (a.subrows(start, count), BlockStructure::Rectangular);
-        matmul(left, Accum::Replace, own, a.subrows(0, start).transpose(), 1.0, Par::Seq);
-        let lower = BlockStructure::TriangularLower;
-        triangular::matmul(corner, lower, Accum::Replace, own, full, own.transpose(), full, 1.0, Par::Seq);
-    });
+    result.axis_chunks_iter_mut(Axis(0), panel).into_par_iter().with_max_len(1).enumerate().for_each(
+        |(index, rows)| {
+            let (start, count) = (index * panel, rows.nrows());
+            let (left, corner) = view_mut(rows).subcols_mut(0, start + count).split_at_col_mut(start);
+            let (own, full) = (a.subrows(start, count), BlockStructure::Rectangular);
+            matmul(left, Accum::Replace, own, a.subrows(0, start).transpose(), 1.0, Par::Seq);
+            let lower = BlockStructure::TriangularLower;
+            triangular::matmul(corner, lower, Accum::Replace, own, full, own.transpose(), full, 1.0, Par::Seq);
+        },
+    );
     for row in 0..n {
         (0..row).for_each(|column| result[[column, row]] = result[[row, column]]);
     }

@@ -67,10 +67,14 @@ impl SavedModel {
 
     /// Reads and checks the content of a saved file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let ((length, checksum), damaged) = (read_header(bytes)?, |what: &str| Error::Format(format!("the file is damaged: {what}")));
+        let ((length, checksum), damaged) =
+            (read_header(bytes)?, |what: &str| Error::Format(format!("the file is damaged: {what}")));
         let body = &bytes[HEADER..];
         if (body.len() as u64) < length {
-            return Err(Error::Format(format!("the file is truncated: it has {} of its {length} bytes of data", body.len())));
+            return Err(Error::Format(format!(
+                "the file is truncated: it has {} of its {length} bytes of data",
+                body.len()
+            )));
         }
         if body.len() as u64 > length || crc32fast::hash(body) != checksum {
             return Err(damaged("its checksum does not match"));

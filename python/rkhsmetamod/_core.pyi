@@ -10,17 +10,23 @@ from ._jobs import Job
 from ._penalized import Penalties, Problem
 
 __all__ = [
-"Model","Models","chains","check_size","fit","load","quantile_levels",
     "VERSION",
     "Fit",
     "Matrices",
+    "Model",
+    "Models",
     "Spectra",
+    "chains",
+    "check_size",
     "cross_validate",
+    "fit",
     "fit_qmax",
     "group_lasso",
     "group_lasso_q",
+    "load",
     "mu_max",
     "prediction_error",
+    "quantile_levels",
     "solve_grid",
 ]
 

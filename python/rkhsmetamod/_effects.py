@@ -63,7 +63,11 @@ def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: flo
     for k, position in enumerate(positions):
         columns = model.groups.get(names[position], (names[position],))
         levels = [model.levels.get(column) for column in columns]
-        codes.append(model._core.grid(position, points) if at is None else encode(read_inputs(at[k], "at", columns), columns, levels))
+        codes.append(
+            model._core.grid(position, points)
+            if at is None
+            else encode(read_inputs(at[k], "at", columns), columns, levels)
+        )
         grids.append(_decode(codes[-1], levels))
     shape = [len(rows) for rows in codes]
     if math.prod(shape) > MAX_POINTS:
@@ -72,7 +76,10 @@ def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: flo
     with Job("effect") as job:
         values, std = (flat.reshape(shape) for flat in model._core.effect(positions, combinations, job))
     margin = NormalDist().inv_cdf((1 + level) / 2) * std
-    return Effect(tuple(names[position] for position in positions), *frozen([grids, values, std, values - margin, values + margin]))
+    return Effect(
+        tuple(names[position] for position in positions),
+        *frozen([grids, values, std, values - margin, values + margin]),
+    )
 
 
 def _decode(rows: Floats, levels: list[tuple[str, ...] | None]) -> Column:

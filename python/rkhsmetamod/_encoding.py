@@ -19,7 +19,9 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 # A sign or currency, digits with any separators, an exponent, and a unit.
-_NUMBER = re.compile(r"[-+−<>~$€£¥]{0,2}\s?[.,]?\d([\d.,']|\s\d{3})*([eEdD][-+]?\d+)?\s*(([^\W\d_]|[%°$€£¥])[^\s\d_-]{0,7}\d?)?")
+_NUMBER = re.compile(
+    r"[-+−<>~$€£¥]{0,2}\s?[.,]?\d([\d.,']|\s\d{3})*([eEdD][-+]?\d+)?\s*(([^\W\d_]|[%°$€£¥])[^\s\d_-]{0,7}\d?)?"
+)
 
 
 def settle_law(table: Table, column: int, law: Law) -> Law:
@@ -77,7 +79,9 @@ def _check_text(name: str, levels: Sequence[str], rows: int, typed: bool) -> Non
     if not typed and len(levels) > 1:
         dates = [level for level in levels if _DATE.match(level)]
         if 2 * len(dates) > len(levels):
-            raise ValueError(f"column {name!r} holds dates or times as text, such as {dates[0]!r}; make them numbers, or {declare}")
+            raise ValueError(
+                f"column {name!r} holds dates or times as text, such as {dates[0]!r}; make them numbers, or {declare}"
+            )
         amounts = [level for level in levels if _NUMBER.fullmatch(level)]
         if 2 * len(amounts) > len(levels):
             odd = next((level for level in [*levels] if not _NUMBER.fullmatch(level)), None)

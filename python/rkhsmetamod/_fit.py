@@ -91,15 +91,21 @@ def fit(
         units=_read_units(units, table, names),
         seed=count("random_state", random_state),
     )
-    numbers = encode(table, names, [law.get("levels") if law else None for law in laws]) if names else np.empty((len(Y), 0))
+    numbers = (
+        encode(table, names, [law.get("levels") if law else None for law in laws]) if names else np.empty((len(Y), 0))
+    )
     if n_jobs is None:
         models = _run(numbers, Y, request, n_threads, verbose, progress)
     else:
         models = _distribute(numbers, Y, request, n_threads, n_jobs)
-    return MetaModel._from_core(models[0]) if len(models) == 1 else MultiOutputModel._from_core(_core.Models.join(models))
+    return (
+        MetaModel._from_core(models[0]) if len(models) == 1 else MultiOutputModel._from_core(_core.Models.join(models))
+    )
 
 
-def _run(X: Floats, Y: Floats, request: Request, n_threads: int | None, verbose: bool = False, progress: bool | None = False) -> list[_core.Model]:
+def _run(
+    X: Floats, Y: Floats, request: Request, n_threads: int | None, verbose: bool = False, progress: bool | None = False
+) -> list[_core.Model]:
     with Job("fit", n_threads, verbose=verbose, progress=progress) as job:
         return _core.fit(X, Y, request, job)
 

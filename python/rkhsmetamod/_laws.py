@@ -128,4 +128,6 @@ def _salib_law(kind: str, bounds: Sequence[float]) -> Any:
             return stats.triang(peak, 0, high)
         case "weibull", [shape, scale, *location]:
             return stats.weibull_min(shape, location[0] if location else 0, scale)
-    raise ValueError(f"inputs has the SALib law {kind!r} with bounds {list(bounds)}, which is not one that SALib defines")
+    raise ValueError(
+        f"inputs has the SALib law {kind!r} with bounds {list(bounds)}, which is not one that SALib defines"
+    )

@@ -34,12 +34,16 @@ class _Fitted:
     def predict(self, X: Any, return_std: Literal[False] = False, *, n_threads: int | None = None) -> Floats: ...
     @overload
     def predict(self, X: Any, return_std: Literal[True], *, n_threads: int | None = None) -> tuple[Floats, Floats]: ...
-    def predict(self, X: Any, return_std: bool = False, *, n_threads: int | None = None) -> Floats | tuple[Floats, Floats]:
+    def predict(
+        self, X: Any, return_std: bool = False, *, n_threads: int | None = None
+    ) -> Floats | tuple[Floats, Floats]:
         """The posterior mean at each row, and on request the standard deviation of the noise-free response.
 
         The columns of a frame are matched by name, and those of an array by position.
         """
-        points = encode(read_inputs(X, "X", self.input_names), self.input_names, [*map(self.levels.get, self.input_names)])
+        points = encode(
+            read_inputs(X, "X", self.input_names), self.input_names, [*map(self.levels.get, self.input_names)]
+        )
         with Job("predict", n_threads) as job:
             mean = self._core.predict(points, False, job)
             return (mean, self._core.predict(points, True, job)) if return_std else mean
@@ -86,11 +90,15 @@ class MetaModel(_Fitted):
     def _from_core(cls, core: Model) -> MetaModel:
         fields = read_only(core.fields())
         names, groups = fields["input_names"], fields["groups"]
-        fields["levels"] = {name: known for name, known in zip(names, fields["levels"], strict=True) if known is not None}
+        fields["levels"] = {
+            name: known for name, known in zip(names, fields["levels"], strict=True) if known is not None
+        }
         fields["groups"] = {name: tuple(names[column] for column in columns) for name, columns, _ in groups}
         return cls(**fields, group_reasons={name: reason for name, _, reason in groups if reason}, _core=core)
 
-    def effect(self, term: str | int | Sequence[str | int], at: Any = None, *, points: int = 51, level: float = 0.9) -> Effect:
+    def effect(
+        self, term: str | int | Sequence[str | int], at: Any = None, *, points: int = 51, level: float = 0.9
+    ) -> Effect:
         """A term's curve or surface, with its band.
 
         Args:

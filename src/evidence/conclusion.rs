@@ -12,7 +12,6 @@ use super::{
     pool::term_of,
     regression::Posterior,
     state::{PRODUCTS, Role, State},
-    tune,
 };
 use crate::{
     Result,
@@ -69,15 +68,16 @@ fn drop_unsupported(state: &mut State) {
     let (pool, products) = (&state.pool, &mut state.blocks[PRODUCTS]);
     let terms = pool.products.iter().map(term_of).collect_vec();
     let freedoms = terms.iter().zip(products.determined.iter().copied()).into_grouping_map().sum();
-    products.prior.silence(|product| freedoms[&terms[product]] < tune("DROPT", LEAST_TERM_FREEDOM));
+    products.prior.silence(|product| freedoms[&terms[product]] < LEAST_TERM_FREEDOM);
     // An anchor is not zero, and yet not determined. Its input matters.
     let weight = |block: &super::state::Block| {
         let pairs = block.determined.iter().zip(&block.values).skip(1);
         pairs.map(|(&determined, &value)| if determined == 0.0 && value != 0.0 { 1.0 } else { determined }).sum::<f64>()
     };
-    let freedoms = state.blocks.iter().filter_map(|block| Some((block.role.input()?, weight(block)))).into_grouping_map().sum();
+    let freedoms =
+        state.blocks.iter().filter_map(|block| Some((block.role.input()?, weight(block)))).into_grouping_map().sum();
     for block in &mut state.blocks {
-        if block.role.input().is_some_and(|input| freedoms[&input] < tune("DROP", LEAST_INPUT_FREEDOM)) {
+        if block.role.input().is_some_and(|input| freedoms[&input] < LEAST_INPUT_FREEDOM) {
             block.prior.silence(|coefficient| coefficient > 0 || !matches!(block.role, Role::Factor { .. }));
             block.values[1..].fill(0.0);
         }
@@ -104,9 +104,9 @@ impl Ascent<'_> {
         // Leaving rows out does not undo the choices that were made on all of them. Over some forty test
         // functions, the model's error exceeded this blend of its two estimates by about this factor.
         let choices = (posterior.evidence - state.score) / self.rows as f64;
-        let optimism = (tune("OPT1", 1.3) * choices.min(2.0) + if state.parts() > 0 { tune("OPTC", 0.5) } else { 0.1 }).exp();
+        let optimism = (1.3 * choices.min(2.0) + if state.parts() > 0 { 0.5 } else { 0.1 }).exp();
         let excess = (mean_square(&left_out) * ratio - noise).max(0.5 * variance);
-        let error = noise + optimism * excess * (variance / excess).powf(tune("MIX", 0.25));
+        let error = noise + optimism * excess * (variance / excess).powf(0.25);
         let gain = state.score + self.rows as f64 * (1.0 + mean_square(&self.sample.y).ln()) / 2.0;
         let left_out = units.concat().into_iter().map(|row| self.sample.rows[row]).zip(left_out).collect();
         Ok(Conclusion { expansion, states: vec![converged], gain, noise, left_out, probed, variance, error })
@@ -118,9 +118,16 @@ impl Ascent<'_> {
         let draws = posterior.deviations(DRAWS, &mut Xoshiro256PlusPlus::seed_from_u64(seed));
         let mut values = state.blocks.iter().map(|block| vec![0.0; block.values.len()]).collect_vec();
         for (draw, mut deviation) in draws.rows().into_iter().zip(deviations.rows_mut()) {
-            linear.columns.iter().zip(draw).for_each(|(&(block, coefficient), &value)| values[block][coefficient] = value);
+            linear
+                .columns
+                .iter()
+                .zip(draw)
+                .for_each(|(&(block, coefficient), &value)| values[block][coefficient] = value);
             let blocks = state.blocks.iter().zip(&values).map(|(block, values)| (block.role, &values[..]));
-            deviation.iter_mut().zip(linear.layout.parameters(self.basis, blocks)).for_each(|(slot, value)| *slot = value as f32);
+            deviation
+                .iter_mut()
+                .zip(linear.layout.parameters(self.basis, blocks))
+                .for_each(|(slot, value)| *slot = value as f32);
         }
         Expansion { form: linear.layout.form, parameters, deviations }
     }
@@ -137,12 +144,15 @@ impl Conclusion {
 /// one without components by more than that one's error, the surplus is its own, unless it is far more precise.
 fn doubt_components(members: &mut [Conclusion]) {
     let is_plain = |member: &Conclusion| member.expansion.form.components.is_empty();
-    let Some(plain) = members.iter().positions(is_plain).min_by(|&a, &b| members[a].error.total_cmp(&members[b].error)) else { return };
+    let Some(plain) = members.iter().positions(is_plain).min_by(|&a, &b| members[a].error.total_cmp(&members[b].error))
+    else {
+        return;
+    };
     let noise = members.iter().map(|member| member.noise).fold(f64::MAX, f64::min);
     for member in 0..members.len() {
         let (own, plain_error) = (members[member].error - noise, members[plain].error - noise);
-        let surplus = members[member].distance(&members[plain]) - tune("SUR", 1.0) * plain_error;
-        let doubt = (tune("TRUST", 20.0) * own / plain_error).min(1.0).powi(2);
+        let surplus = members[member].distance(&members[plain]) - plain_error;
+        let doubt = (20.0 * own / plain_error).min(1.0).powi(2);
         members[member].error += if is_plain(&members[member]) { 0.0 } else { doubt * (surplus - own).max(0.0) };
     }
 }
@@ -156,7 +166,8 @@ pub(super) fn blend(mut members: Vec<Conclusion>, rows: usize) -> Conclusion {
     doubt_components(&mut members);
     // Errors on rows left out are noisy, and the evidence is a second opinion on their order.
     let least = members.iter().map(|member| member.error).fold(f64::MAX, f64::min);
-    let plausible = members.iter().filter(|member| member.error <= 3.0 * least && (member.error < 0.5 || member.error == least));
+    let plausible =
+        members.iter().filter(|member| member.error <= 3.0 * least && (member.error < 0.5 || member.error == least));
     let best = plausible.max_by(|a, b| a.gain.total_cmp(&b.gain)).expect("there is a member");
     let (gain, error) = (best.gain, best.error);
     for member in &mut members {
@@ -165,7 +176,7 @@ pub(super) fn blend(mut members: Vec<Conclusion>, rows: usize) -> Conclusion {
     let mix = |(a, b): (usize, usize)| {
         let (first, second) = (&members[a], &members[b]);
         // Two fits cannot be further apart than independent errors would put them.
-        let distance = tune("DIST", 1.0) * first.distance(second).min(first.error + second.error - 2.0 * first.noise.min(second.noise));
+        let distance = first.distance(second).min(first.error + second.error - 2.0 * first.noise.min(second.noise));
         let weight = (0.5 + (second.error - first.error) / (2.0 * distance + f64::MIN_POSITIVE)).clamp(0.0, 1.0);
         let weight = if weight < 0.1 || weight > 0.9 { weight.round() } else { weight };
         (weight * first.error + (1.0 - weight) * second.error - weight * (1.0 - weight) * distance, a, b, weight)

@@ -11,7 +11,6 @@ use ndarray::{Array2, Axis as Along, aview_mut1, aview1};
 use super::{
     prior::{Prior, Weight},
     spectral::quadratic_forms,
-    tune,
 };
 use crate::{
     input::axis::Axis,
@@ -40,7 +39,9 @@ pub(super) struct Dictionary {
 }
 
 fn legendre(degree: usize, s: f64) -> f64 {
-    let next = |(lower, value): (f64, f64), k: f64| (value, ((2.0 * k + 1.0) * (2.0 * s - 1.0) * value - k * lower) / (k + 1.0));
+    let next = |(lower, value): (f64, f64), k: f64| {
+        (value, ((2.0 * k + 1.0) * (2.0 * s - 1.0) * value - k * lower) / (k + 1.0))
+    };
     (0..degree).map(|k| k as f64).fold((0.0, 1.0), next).1 * (2.0 * degree as f64 + 1.0).sqrt()
 }
 
@@ -81,11 +82,11 @@ impl Dictionary {
     /// The prior of a curve of about this variance, whose constant has about the variance `constant`.
     pub(super) fn prior(&self, variance: f64, constant: f64) -> Prior {
         let mut prior = Prior::default();
-        let level = (prior.add_weight(Weight::free(variance.max(1e-30).ln()).pulled(tune("PL", 1.0))), 1.0);
-        let smooth = (prior.add_weight(Weight::heavy(-1.5, tune("SMSD", 2.0))), 1.0);
-        let decay = prior.add_weight(Weight::normal(tune("DECAY", -1.5), tune("DECSD", 1.0)));
-        let rough = (prior.add_weight(Weight::heavy(tune("ROUGH", -5.0), tune("RSD", 5.0)).pulled(tune("PR", 0.6))), 1.0);
-        let power = prior.add_weight(Weight::normal(-4.0, tune("PSD", 0.7)));
+        let level = (prior.add_weight(Weight::free(variance.max(1e-30).ln()).pulled(1.0)), 1.0);
+        let smooth = (prior.add_weight(Weight::heavy(-1.5, 2.0)), 1.0);
+        let decay = prior.add_weight(Weight::normal(-1.5, 1.0));
+        let rough = (prior.add_weight(Weight::heavy(-5.0, 5.0).pulled(0.6)), 1.0);
+        let power = prior.add_weight(Weight::normal(-4.0, 0.7));
         let cutoff = prior.add_weight(Weight::heavy(0.0, 0.05));
         for kind in &self.kinds {
             let loads = match *kind {

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use ndarray::{Array1, ArrayView1, ArrayView2, Axis, s};
 use rayon::prelude::*;
 
-use super::{FitOptions, conclusion::Conclusion, pool::OrderLimit, sample::Sample, screening::screen, search::Search, tune};
+use super::{FitOptions, conclusion::Conclusion, pool::OrderLimit, sample::Sample, screening::screen, search::Search};
 use crate::{
     Input, MetaModel, Monitor, MultiOutputModel, Result,
     input::{axis, partition, runs::Runs, standardization::Standardization},
@@ -26,6 +26,9 @@ const CHAIN: usize = 51;
 const TOLERATED_LOSS: f64 = 2.0;
 /// Posterior draws are most of a model's size, so the outputs of a series keep fewer once their indices are known.
 const SERIES_DRAWS: usize = 24;
+/// Factors on the spread and the resolution of the indices, set so that intervals cover at their level.
+const WIDENING: f64 = 1.05;
+const RESOLUTION: f64 = 1.6;
 
 /// Fits a sparse Hoeffding decomposition to a table with one row a run. There is nothing to tune.
 ///
@@ -62,8 +65,13 @@ pub fn fit_many(x: ArrayView2<f64>, y: ArrayView2<f64>, options: &FitOptions) ->
         ignored_dependence,
     };
     let job = Job { runs, setting: setting.into(), options };
-    let (monitor, outputs) = (options.monitor.part(1.0 / names.len() as f64), names.into_iter().enumerate().collect_vec());
-    let chains: Vec<_> = chains(job.runs.y.view()).into_par_iter().with_max_len(1).map(|chain| job.fit_chain(&outputs[chain], &monitor)).collect::<Result<_>>()?;
+    let (monitor, outputs) =
+        (options.monitor.part(1.0 / names.len() as f64), names.into_iter().enumerate().collect_vec());
+    let chains: Vec<_> = chains(job.runs.y.view())
+        .into_par_iter()
+        .with_max_len(1)
+        .map(|chain| job.fit_chain(&outputs[chain], &monitor))
+        .collect::<Result<_>>()?;
     Ok(MultiOutputModel { outputs: chains.concat() })
 }
 
@@ -77,7 +85,12 @@ pub(crate) fn chains(y: ArrayView2<f64>) -> Vec<Range<usize>> {
     let mut chains: Vec<Range<usize>> = Vec::new();
     for output in 0..y.ncols() {
         match chains.last_mut() {
-            Some(chain) if chain.len() < CHAIN && agreement(&standardized(output - 1), &standardized(output)).abs() >= KINSHIP => chain.end += 1,
+            Some(chain)
+                if chain.len() < CHAIN
+                    && agreement(&standardized(output - 1), &standardized(output)).abs() >= KINSHIP =>
+            {
+                chain.end += 1
+            }
             _ => chains.push(output..output + 1),
         }
     }
@@ -110,7 +123,13 @@ impl Job<'_> {
             let y = observed.iter().map(|&value| standardization.apply(value)).collect_vec();
             let varies = standardization.scale != 0.0 && self.setting.constant_inputs.len() < self.setting.inputs.len();
             let conclusion = if varies { Some(self.conclude(&y, &mut predecessor, monitor)?) } else { None };
-            let mut model = self.model(name, standardization, observed, conclusion.zip(predecessor.as_ref().map(|last| &last.search)), monitor)?;
+            let mut model = self.model(
+                name,
+                standardization,
+                observed,
+                conclusion.zip(predecessor.as_ref().map(|last| &last.search)),
+                monitor,
+            )?;
             if outputs.len() > 4 {
                 let deviations = &mut model.expansion.deviations;
                 *deviations = deviations.slice(s![..deviations.nrows().min(SERIES_DRAWS), ..]).to_owned();
@@ -122,7 +141,9 @@ impl Job<'_> {
 
     fn conclude(&self, y: &[f64], predecessor: &mut Option<Predecessor>, monitor: &Monitor) -> Result<Conclusion> {
         let (rows, seed) = (self.runs.informative(y), self.options.seed);
-        if let Some(Predecessor { search, error }) = predecessor.as_mut().filter(|last| last.search.sample.rows.iter().sorted().eq(&rows)) {
+        if let Some(Predecessor { search, error }) =
+            predecessor.as_mut().filter(|last| last.search.sample.rows.iter().sorted().eq(&rows))
+        {
             let response = search.sample.rows.iter().map(|&row| y[row]).collect_vec();
             let correlation = agreement(&response, &search.sample.y);
             search.follow(response, correlation, monitor)?;
@@ -144,35 +165,84 @@ impl Job<'_> {
         let (x, units) = (self.runs.x.view(), &self.setting.units);
         let mut sample = Sample::new(x, y, rows, &self.setting.inputs, self.options.seed);
         let unit_of = |column| units.iter().position(|unit| unit.group.columns.contains(column)).expect("a partition");
-        let limit = OrderLimit { unit_of: sample.columns.iter().map(unit_of).collect(), max_order: self.options.max_order.unwrap_or(usize::MAX) };
+        let limit = OrderLimit {
+            unit_of: sample.columns.iter().map(unit_of).collect(),
+            max_order: self.options.max_order.unwrap_or(usize::MAX),
+        };
         let screened = screen(&mut sample, x, limit.max_inputs(), &monitor.part(0.3))?;
         let mut search = Search::new(sample, &screened, limit)?;
         search.run(&monitor.part(0.7))?;
         Ok(search)
     }
 
-    fn model(&self, name: &str, standardization: Standardization, observed: ArrayView1<f64>, conclusion: Option<(Conclusion, &Search)>, monitor: &Monitor) -> Result<MetaModel> {
+    fn model(
+        &self,
+        name: &str,
+        standardization: Standardization,
+        observed: ArrayView1<f64>,
+        conclusion: Option<(Conclusion, &Search)>,
+        monitor: &Monitor,
+    ) -> Result<MetaModel> {
         let (setting, rows) = (self.setting.clone(), self.setting.rows as f64);
         let inputs = (setting.inputs.len() - setting.constant_inputs.len()) as f64;
         // Among many inputs, some fit pure noise by chance.
-        let Some((mut conclusion, search)) = conclusion.filter(|found| found.0.gain > tune("NULL", 1.0) * inputs.ln() && found.0.error < 1.0) else {
+        let Some((mut conclusion, search)) =
+            conclusion.filter(|found| found.0.gain > inputs.ln() && found.0.error < 1.0)
+        else {
             let varies = standardization.scale != 0.0;
-            let left_out = observed.iter().zip(&self.runs.kept).take(5000).map(|(&y, &row)| (row, y, standardization.offset - (y - standardization.offset) / (rows - 1.0)));
-            let (verdict, error) = if varies { (Verdict::Unexplained, (rows / (rows - 1.0)).powi(2)) } else { (Verdict::Constant, 0.0) };
-            let accuracy = Accuracy { verdict, q2: 1.0 - error, noise_share: f64::from(varies), widening: 1.0, left_out: left_out.collect() };
-            let axis = |(input, column): (&Input, ArrayView1<f64>)| axis::Axis::candidates(&input.law, &column.to_vec(), &[], 1).remove(0);
+            let left_out = observed
+                .iter()
+                .zip(&self.runs.kept)
+                .take(5000)
+                .map(|(&y, &row)| (row, y, standardization.offset - (y - standardization.offset) / (rows - 1.0)));
+            let (verdict, error) =
+                if varies { (Verdict::Unexplained, (rows / (rows - 1.0)).powi(2)) } else { (Verdict::Constant, 0.0) };
+            let accuracy = Accuracy {
+                verdict,
+                q2: 1.0 - error,
+                noise_share: f64::from(varies),
+                widening: 1.0,
+                left_out: left_out.collect(),
+            };
+            let axis = |(input, column): (&Input, ArrayView1<f64>)| {
+                axis::Axis::candidates(&input.law, &column.to_vec(), &[], 1).remove(0)
+            };
             let axes = setting.inputs.iter().zip(self.runs.x.columns()).map(axis).collect();
-            let (expansion, indices) = (Expansion::constant(axes, 1.0 / rows), IndexPosterior::none(setting.units.len()));
+            let (expansion, indices) =
+                (Expansion::constant(axes, 1.0 / rows), IndexPosterior::none(setting.units.len()));
             return Ok(MetaModel { setting, name: name.to_owned(), standardization, expansion, accuracy, indices });
         };
         let span = search.restore_order(&mut conclusion.expansion.form);
         let terms = term_variances(&conclusion.expansion, &span, &setting.units, monitor)?;
         conclusion.expansion.form.trim_shapes(&[]);
-        let (error, widening) = (conclusion.error, tune("WIDE", 1.05) * ((conclusion.error - conclusion.noise) / conclusion.variance).max(1.0).sqrt());
-        let pair = |&(row, residual): &(usize, f64)| (self.runs.kept[row], observed[row], observed[row] - standardization.scale * residual);
+        let (error, widening) = (
+            conclusion.error,
+            WIDENING * ((conclusion.error - conclusion.noise) / conclusion.variance).max(1.0).sqrt(),
+        );
+        let pair = |&(row, residual): &(usize, f64)| {
+            (self.runs.kept[row], observed[row], observed[row] - standardization.scale * residual)
+        };
         let left_out = conclusion.left_out.iter().map(pair).sorted_by_key(|entry| entry.0).collect();
-        let accuracy = Accuracy { verdict: Verdict::Fitted, q2: 1.0 - error, noise_share: conclusion.noise.min(error).min(1.0), widening, left_out };
-        let indices = IndexPosterior::new(terms, setting.units.len(), widening, tune("RES", 1.6) * ((error - conclusion.noise) / rows).sqrt());
-        Ok(MetaModel { setting, name: name.to_owned(), standardization, expansion: conclusion.expansion, accuracy, indices })
+        let accuracy = Accuracy {
+            verdict: Verdict::Fitted,
+            q2: 1.0 - error,
+            noise_share: conclusion.noise.min(error).min(1.0),
+            widening,
+            left_out,
+        };
+        let indices = IndexPosterior::new(
+            terms,
+            setting.units.len(),
+            widening,
+            RESOLUTION * ((error - conclusion.noise) / rows).sqrt(),
+        );
+        Ok(MetaModel {
+            setting,
+            name: name.to_owned(),
+            standardization,
+            expansion: conclusion.expansion,
+            accuracy,
+            indices,
+        })
     }
 }

@@ -14,7 +14,6 @@ use super::{
     orders::{Factor, ORDERS, OrderKernel},
     sample::Sample,
     spectral::{LENGTH, SMOOTHNESS, Spectral, TREND, WEIGHT},
-    tune,
 };
 use crate::{
     Error, Monitor, Result,
@@ -88,10 +87,10 @@ impl Hyperparameters {
 
     /// The mean and standard deviation of each flat parameter's normal prior.
     fn prior(&self) -> Vec<(f64, f64)> {
-        let mut prior = vec![(-4.0, 8.0), (-0.5, 1.5), (tune("NU", 0.95), tune("NUSD", 0.4)), (0.0, 2.0)];
-        prior.extend((1..=ORDERS - 2).map(|step| (0.0, tune("DEP", 0.6) * step as f64)));
+        let mut prior = vec![(-4.0, 8.0), (-0.5, 1.5), (0.95, 0.4), (0.0, 2.0)];
+        prior.extend((1..=ORDERS - 2).map(|step| (0.0, 0.6 * step as f64)));
         for (_, own) in &self.inputs {
-            prior.extend([(-2.0, tune("WSD", 6.0)), (0.0, tune("LSD", 0.8)), (0.0, tune("NSD", 0.4)), (tune("TR", -1.0), tune("TRSD", 1.2))]);
+            prior.extend([(-2.0, 6.0), (0.0, 0.8), (0.0, 0.4), (-1.0, 1.2)]);
             prior.extend(own[TREND + 1..].iter().map(|_| (0.0, 5.0)));
         }
         prior
@@ -192,8 +191,10 @@ impl Likelihood<'_> {
         let through_diagonal = (in_kernel.sum() + (NUGGET + noise) * trace) / rows as f64;
         in_kernel.diag_mut().mapv_inplace(|entry| entry + through_diagonal);
         let parts = kernel.gradient(&in_kernel);
-        let own: Vec<_> =
-            (0..spectra.len()).into_par_iter().map(|k| spectra[k].gradient(&resolved[k], &parts.covariances[k])).collect();
+        let own: Vec<_> = (0..spectra.len())
+            .into_par_iter()
+            .map(|k| spectra[k].gradient(&resolved[k], &parts.covariances[k]))
+            .collect();
         let in_orders = (0..ORDERS).map(|k| parts.weights[k] * kernel.weights[k]).collect_vec();
         let common = |which: usize| own.iter().map(|gradient| gradient[which]).sum();
         let growth = in_orders.iter().enumerate().map(|(k, slope)| k as f64 * slope).sum();
@@ -213,7 +214,8 @@ impl Likelihood<'_> {
         let Search { best, history, last } = &mut *self.search.borrow_mut();
         if last.0 != flat {
             self.monitor.check()?;
-            let stalled = history.len() > STALL + 2 && history[history.len() - 1 - STALL] - history[history.len() - 1] < STALL_GAIN;
+            let stalled = history.len() > STALL + 2
+                && history[history.len() - 1 - STALL] - history[history.len() - 1] < STALL_GAIN;
             if history.len() >= self.budget || stalled {
                 return Err(Error::Cancelled.into());
             }

@@ -9,7 +9,6 @@ use super::{
     regression::{Design, Normal, System},
     sample::Sample,
     state::{Basis, Layout, PRODUCTS, Role, State},
-    tune,
 };
 use crate::{
     Monitor, Result,
@@ -48,38 +47,66 @@ struct Multipliers {
 /// Scaling one factor, or all the phases, can be undone by the profile. Holding the largest
 /// coefficient of each fixes that freedom.
 fn anchors(state: &State, basis: &Basis) -> Vec<Column> {
-    let candidates = state.blocks.iter().enumerate().filter(|(_, block)| block.role.is_inner()).flat_map(|(position, block)| {
-        let gauge = (block.role.part(), block.role.input().filter(|_| matches!(block.role, Role::Factor { .. })));
-        let squares = &basis.dictionary(block.role.input().expect("a curve")).squares;
-        let sizes = block.values.iter().zip(squares).map(|(value, square)| value * value * square).enumerate();
-        sizes.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(coefficient, size)| (gauge, (size, (position, coefficient))))
-    });
+    let candidates =
+        state.blocks.iter().enumerate().filter(|(_, block)| block.role.is_inner()).flat_map(|(position, block)| {
+            let gauge = (block.role.part(), block.role.input().filter(|_| matches!(block.role, Role::Factor { .. })));
+            let squares = &basis.dictionary(block.role.input().expect("a curve")).squares;
+            let sizes = block.values.iter().zip(squares).map(|(value, square)| value * value * square).enumerate();
+            sizes.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(coefficient, size)| (gauge, (size, (position, coefficient))))
+        });
     candidates.into_grouping_map().max_by(|_, a, b| a.0.total_cmp(&b.0)).into_values().map(|anchor| anchor.1).collect()
 }
 
 impl<'a> Linearization<'a> {
     /// Chooses at most `limit` columns and zeroes the state's other free coefficients. Curves inside
     /// components are free only if `moves_curves`.
-    pub(super) fn new(sample: &'a Sample, basis: &'a Basis, state: &mut State, rows: usize, limit: usize, moves_curves: bool) -> Self {
+    pub(super) fn new(
+        sample: &'a Sample,
+        basis: &'a Basis,
+        state: &mut State,
+        rows: usize,
+        limit: usize,
+        moves_curves: bool,
+    ) -> Self {
         let (layout, roles) = (state.layout(basis, &[]), state.blocks.iter().map(|block| block.role).collect());
         let mut wanted = vec![false; basis.axes.len()];
         basis.inputs().into_iter().for_each(|input| wanted[input] = true);
         let parameters = layout.parameters_of(basis, state);
-        let mut this = Self { sample, basis, roles, layout, parameters, wanted, columns: Vec::new(), linear: 0, origin: Vec::new() };
-        let (probe, anchors) = (this.multipliers(&sample.points(0..rows.min(PROBE), &this.wanted)), anchors(state, basis));
-        let (mut ranked, least) = (Vec::new(), tune("CUT", LEAST_STRENGTH) * state.surprise / rows as f64);
-        for (position, block) in state.blocks.iter_mut().enumerate().filter(|(_, block)| moves_curves || !block.role.is_inner()) {
-            let square = |values: &Vec<f64>| values.iter().map(|value| value * value).sum::<f64>() / values.len() as f64;
+        let mut this = Self {
+            sample,
+            basis,
+            roles,
+            layout,
+            parameters,
+            wanted,
+            columns: Vec::new(),
+            linear: 0,
+            origin: Vec::new(),
+        };
+        let (probe, anchors) =
+            (this.multipliers(&sample.points(0..rows.min(PROBE), &this.wanted)), anchors(state, basis));
+        let (mut ranked, least) = (Vec::new(), LEAST_STRENGTH * state.surprise / rows as f64);
+        for (position, block) in
+            state.blocks.iter_mut().enumerate().filter(|(_, block)| moves_curves || !block.role.is_inner())
+        {
+            let square =
+                |values: &Vec<f64>| values.iter().map(|value| value * value).sum::<f64>() / values.len() as f64;
             let size = probe.blocks[position].as_ref().map_or(1.0, square);
             let squares = block.role.input().map(|input| &basis.dictionary(input).squares);
             let centred = matches!(block.role, Role::Main { .. } | Role::Phase { .. });
             block.determined.fill(0.0);
-            for coefficient in (usize::from(centred)..block.values.len()).filter(|&k| !anchors.contains(&(position, k))) {
+            for coefficient in (usize::from(centred)..block.values.len()).filter(|&k| !anchors.contains(&(position, k)))
+            {
                 let value = std::mem::take(&mut block.values[coefficient]);
                 if position != PRODUCTS || state.uses_products {
-                    let variance = block.prior.variance(coefficient).max(if position == PRODUCTS { 0.0 } else { value * value });
+                    let variance =
+                        block.prior.variance(coefficient).max(if position == PRODUCTS { 0.0 } else { value * value });
                     let strength = size * variance * squares.map_or(1.0, |squares| squares[coefficient]);
-                    ranked.extend((strength > least || position == 0).then_some((strength, (position, coefficient), value)));
+                    ranked.extend((strength > least || position == 0).then_some((
+                        strength,
+                        (position, coefficient),
+                        value,
+                    )));
                 }
             }
         }
@@ -106,13 +133,15 @@ impl<'a> Linearization<'a> {
         let times = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).collect_vec();
         for (index, part) in form.components.iter().enumerate() {
             let [amplitude, phase] = form.amplitude_and_phase(part, &self.parameters, at);
-            let (mut before, slope): (Vec<_>, Vec<_>) = phase.iter().map(|&u| profile(&self.parameters[part.profile.clone()], u)).unzip();
+            let (mut before, slope): (Vec<_>, Vec<_>) =
+                phase.iter().map(|&u| profile(&self.parameters[part.profile.clone()], u)).unzip();
             let trace = |curve| form.trace(curve, &self.parameters, &at.stencils[curve.input]).collect_vec();
             let factors = part.factors.iter().map(trace).collect_vec();
             let mut after = vec![vec![1.0; at.count]];
             factors.iter().rev().for_each(|factor| after.push(times(factor, &after[after.len() - 1])));
             let mut factors = factors.iter().zip(after.iter().rev().skip(1));
-            for (role, multiplier) in self.roles.iter().zip(&mut blocks).filter(|(role, _)| role.part() == Some(index)) {
+            for (role, multiplier) in self.roles.iter().zip(&mut blocks).filter(|(role, _)| role.part() == Some(index))
+            {
                 *multiplier = Some(match role {
                     Role::Phase { .. } => times(&amplitude, &slope),
                     Role::Factor { .. } => {
@@ -136,7 +165,9 @@ impl<'a> Linearization<'a> {
         let waves = multipliers.phases.iter().zip(&form.components).map(|(phase, part)| {
             let mut table = Array2::ones((part.profile.len(), at.count));
             for (point, &phase) in phase.iter().enumerate() {
-                harmonics(phase, part.profile.len() / 2, |k, cosine, sine| (table[[2 * k - 1, point]], table[[2 * k, point]]) = (cosine, sine));
+                harmonics(phase, part.profile.len() / 2, |k, cosine, sine| {
+                    (table[[2 * k - 1, point]], table[[2 * k, point]]) = (cosine, sine)
+                });
             }
             table
         });
@@ -161,7 +192,8 @@ impl<'a> Linearization<'a> {
         let mut present = vec![0.0; at.count];
         form.add_components(&self.parameters, &at, &mut present);
         let linear = crate::linalg::combine(features.view(), &self.origin);
-        let response = itertools::izip!(rows, present, linear).map(|(row, present, linear)| self.sample.y[row] - present + linear);
+        let response =
+            itertools::izip!(rows, present, linear).map(|(row, present, linear)| self.sample.y[row] - present + linear);
         Design { features, response: response.collect() }
     }
 
@@ -178,7 +210,11 @@ impl<'a> Linearization<'a> {
             let mut sum: Option<Normal> = None;
             for start in (part * BATCH..rows).step_by(parts * BATCH) {
                 monitor.check()?;
-                let normal = if start == 0 { Normal::new(&first) } else { Normal::new(&self.design(start..rows.min(start + BATCH))) };
+                let normal = if start == 0 {
+                    Normal::new(&first)
+                } else {
+                    Normal::new(&self.design(start..rows.min(start + BATCH)))
+                };
                 sum = sum.into_iter().chain([normal]).reduce(Normal::merge);
             }
             Ok(sum)

@@ -24,13 +24,6 @@ mod spectral;
 mod state;
 
 pub use fit::{fit, fit_many};
+pub use options::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS};
 #[cfg(feature = "python")]
 pub(crate) use {fit::chains, options::check_size};
-pub use options::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS};
-
-pub(crate) fn tune(name: &str, default: f64) -> f64 {
-    static VALUES: std::sync::LazyLock<Vec<(String, f64)>> = std::sync::LazyLock::new(|| {
-        std::env::vars().filter_map(|(k, v)| Some((k.strip_prefix("RK_")?.to_owned(), v.parse().ok()?))).collect()
-    });
-    VALUES.iter().find(|pair| pair.0 == name).map_or(default, |pair| pair.1)
-}

@@ -57,8 +57,14 @@ impl FitOptions {
         require!(labels == x.0, "units", "has {labels} labels, but X has {} rows", x.0);
         let given = self.inputs.as_ref().map_or(x.1, Vec::len);
         require!(given == x.1, "inputs", "describes {given} columns, but X has {}", x.1);
-        let names = column_names(self.inputs.as_ref().map(|inputs| inputs.iter().map(|input| input.name.clone()).collect()), x.1)?;
-        let inputs = self.inputs.clone().unwrap_or_else(|| names.into_iter().map(|name| Input::new(name, Law::Observed)).collect());
+        let names = column_names(
+            self.inputs.as_ref().map(|inputs| inputs.iter().map(|input| input.name.clone()).collect()),
+            x.1,
+        )?;
+        let inputs = self
+            .inputs
+            .clone()
+            .unwrap_or_else(|| names.into_iter().map(|name| Input::new(name, Law::Observed)).collect());
         inputs.iter().try_for_each(Input::check_law)?;
         let default = |output: usize| if y.1 == 1 { "y".to_owned() } else { format!("y{}", output + 1) };
         let outputs = self.outputs.clone().unwrap_or_else(|| (0..y.1).map(default).collect());

@@ -134,7 +134,8 @@ impl WithSimd for Backward<'_> {
         let mut in_weights = [[0.0; WIDTH]; ORDERS];
         for row in start..kernel.rows {
             let mut given = [0.0; WIDTH];
-            given[..width].copy_from_slice(&in_kernel.as_slice().expect("row-major")[row * kernel.rows + start..][..width]);
+            given[..width]
+                .copy_from_slice(&in_kernel.as_slice().expect("row-major")[row * kernel.rows + start..][..width]);
             // Rows below the diagonal block stand for their mirror images too.
             let given = add_scaled(&given, f64::from(row >= start + WIDTH), &given);
             let sums = strip.polynomials(row);
@@ -146,7 +147,8 @@ impl WithSimd for Backward<'_> {
                 for k in j + 1..ORDERS {
                     sum = add_scaled(&sum, kernel.weights[k], &sums[k - 1 - j]);
                 }
-                coefficients[j] = add_scaled(&[0.0; WIDTH], (-1f64).powi(j as i32), &add_product(&[0.0; WIDTH], &sum, &given));
+                coefficients[j] =
+                    add_scaled(&[0.0; WIDTH], (-1f64).powi(j as i32), &add_product(&[0.0; WIDTH], &sum, &given));
             }
             for ((factor, lanes), z) in kernel.factors.iter().zip(&mut in_lanes).zip(&strip.singles) {
                 let (at, mut slope) = (&factor.stencils[row], coefficients[ORDERS - 1]);

@@ -7,10 +7,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 
-use super::{
-    prior::{Prior, Weight},
-    tune,
-};
+use super::prior::{Prior, Weight};
 use crate::{Term, model::expansion::Product};
 
 /// Which sets of inputs may interact: those that touch at most `max_order` units.
@@ -22,7 +19,8 @@ pub(super) struct OrderLimit {
 
 impl OrderLimit {
     pub(super) fn allows(&self, inputs: impl Iterator<Item = usize>) -> bool {
-        self.max_order >= self.unit_of.len() || inputs.map(|input| self.unit_of[input]).unique().count() <= self.max_order
+        self.max_order >= self.unit_of.len()
+            || inputs.map(|input| self.unit_of[input]).unique().count() <= self.max_order
     }
 
     /// The most inputs that an allowed set can have.
@@ -45,11 +43,14 @@ impl Enumeration<'_> {
         self.inputs.retain(|input| !input.1.is_empty());
         self.inputs.sort_by(|a, b| b.1[0].total_cmp(&a.1[0]));
         // The most that a product of each size can become, given the inputs from each position on.
-        let own = (0..self.orders.len() + 2).map(|size| if size == 0 { 0.0 } else { *self.orders.get(size - 1).unwrap_or(&0.0) });
+        let own = (0..self.orders.len() + 2)
+            .map(|size| if size == 0 { 0.0 } else { *self.orders.get(size - 1).unwrap_or(&0.0) });
         let mut bounds = vec![own.collect_vec()];
         for (_, values) in self.inputs.iter().rev() {
             let later = &bounds[bounds.len() - 1];
-            bounds.push((0..later.len()).map(|size| later[size].max(values[0] * later.get(size + 1).unwrap_or(&0.0))).collect());
+            bounds.push(
+                (0..later.len()).map(|size| later[size].max(values[0] * later.get(size + 1).unwrap_or(&0.0))).collect(),
+            );
         }
         bounds.reverse();
         let (top, mut found) = (bounds[0][0], Vec::new());
@@ -64,14 +65,24 @@ impl Enumeration<'_> {
     }
 
     /// `ratio` is the product's eigenvalues over the threshold.
-    fn extend(&self, product: &mut Product, ratio: f64, from: usize, bounds: &[Vec<f64>], found: &mut Vec<(Product, f64)>) {
+    fn extend(
+        &self,
+        product: &mut Product,
+        ratio: f64,
+        from: usize,
+        bounds: &[Vec<f64>],
+        found: &mut Vec<(Product, f64)>,
+    ) {
         let (size, own) = (product.len(), ratio * bounds[self.inputs.len()][product.len()]);
         if own >= 1.0 {
             found.push((product.iter().copied().sorted().collect(), own));
         }
         for (position, &(input, values)) in self.inputs.iter().enumerate().skip(from) {
             let gain = ratio * bounds[position + 1][size + 1];
-            if gain * values[0] >= 1.0 && found.len() < 200_000 && self.limit.allows(product.iter().map(|p| p.0).chain([input])) {
+            if gain * values[0] >= 1.0
+                && found.len() < 200_000
+                && self.limit.allows(product.iter().map(|p| p.0).chain([input]))
+            {
                 for (shape, value) in values.iter().enumerate().take_while(|(_, value)| gain * *value >= 1.0) {
                     product.push((input, shape));
                     self.extend(product, ratio * value, position + 1, bounds, found);
@@ -106,17 +117,20 @@ impl Pool {
     pub(super) fn add(&mut self, product: Product, variance: f64, eigenvalues: &[Vec<f64>], prior: &mut Prior) {
         let mut roles = vec![(Role::Level, 1.0), (Role::Order, product.len() as f64 - 2.0)];
         for &(input, shape) in &product {
-            roles.extend([(Role::Input(input), 1.0), (Role::Tilt(input), (eigenvalues[input][shape] / eigenvalues[input][0]).ln())]);
+            roles.extend([
+                (Role::Input(input), 1.0),
+                (Role::Tilt(input), (eigenvalues[input][shape] / eigenvalues[input][0]).ln()),
+            ]);
         }
         roles.push((Role::Term(term_of(&product)), 1.0));
         let mut loads = Vec::new();
         for (role, load) in roles.into_iter().filter(|role| role.1 != 0.0) {
             let weight = match role {
-                Role::Level => Weight::free(0.0).pulled(tune("PP", 1.0)),
-                Role::Order => Weight::normal(0.0, tune("OSD", 1.0)),
-                Role::Input(_) => Weight::heavy(0.0, tune("ISD", 1.0)).pulled(tune("PI", 1.0)),
-                Role::Tilt(_) => Weight::normal(0.0, tune("TILT", 0.15)),
-                Role::Term(_) => Weight::heavy(0.0, tune("TERM", 1.2)),
+                Role::Level => Weight::free(0.0).pulled(1.0),
+                Role::Order => Weight::normal(0.0, 1.0),
+                Role::Input(_) => Weight::heavy(0.0, 1.0).pulled(1.0),
+                Role::Tilt(_) => Weight::normal(0.0, 0.15),
+                Role::Term(_) => Weight::heavy(0.0, 1.2),
             };
             loads.push((*self.weights.entry(role).or_insert_with(|| prior.add_weight(weight)), load));
         }

@@ -6,14 +6,14 @@
 
 use std::sync::Arc;
 
-use super::tune;
-
 /// The most that an update moves any ln λ through one weight.
 const MAX_MOVE: f64 = 2.0;
 /// Coefficients that the data determine less than this, together, are not shrunk further, so that they can return.
 const DORMANT: f64 = 0.03;
 /// Degrees of freedom of the heavy-tailed priors.
 const FREEDOM: f64 = 4.0;
+/// The scale of each coefficient's own heavy-tailed departure from its block's pattern.
+const TAIL_SPREAD: f64 = 0.35;
 
 /// A weight with a normal or Student prior.
 #[derive(Clone, Copy)]
@@ -57,10 +57,11 @@ impl Weight {
 
     /// Newton steps for coefficients given as (load, b, γ). Returns the move.
     fn update(&mut self, members: &[[f64; 3]]) -> f64 {
-        let (largest, determined) = members.iter().fold((0.0, 0.0), |(a, g): (f64, f64), m| (a.max(m[0].abs()), g + m[2]));
+        let (largest, determined) =
+            members.iter().fold((0.0, 0.0), |(a, g): (f64, f64), m| (a.max(m[0].abs()), g + m[2]));
         let (limit, precision, mut step) = (MAX_MOVE / largest.max(1.0).sqrt(), 2.0 * self.precision(), 0.0);
         // It fades with the coefficients, or they could never return.
-        let pull = self.pull * (determined / tune("FADE", 0.3)).min(1.0);
+        let pull = self.pull * (determined / 0.3).min(1.0);
         for _ in 0..3 {
             let (mut slope, mut curvature) = (pull + precision * (self.value + step - self.centre), precision);
             for &[load, square, determined] in members {
@@ -104,7 +105,7 @@ pub(super) struct Prior {
 }
 
 fn tail(value: f64) -> Weight {
-    Weight { value, ..Weight::heavy(0.0, tune("TAIL", 0.35)) }
+    Weight { value, ..Weight::heavy(0.0, TAIL_SPREAD) }
 }
 
 impl Prior {
@@ -142,7 +143,10 @@ impl Prior {
     fn members(&self, findings: &[Finding]) -> Vec<Vec<(usize, f64)>> {
         let mut members = vec![Vec::new(); self.weights.len()];
         for (position, finding) in findings.iter().enumerate() {
-            self.loadings[finding.coefficient].loads.iter().for_each(|&(weight, load)| members[weight].push((position, load)));
+            self.loadings[finding.coefficient]
+                .loads
+                .iter()
+                .for_each(|&(weight, load)| members[weight].push((position, load)));
         }
         members
     }
@@ -150,7 +154,9 @@ impl Prior {
     /// Returns the cost, in nats, of having chosen the weights as they were: their prior's, and Laplace's Occam factor.
     pub(super) fn update(&mut self, findings: &mut [Finding]) -> f64 {
         let (members, mut cost, mut terms) = (self.members(findings), 0.0, Vec::new());
-        let occam = |weight: &Weight, information: f64| weight.penalty() + (information * weight.spread.min(3.0).powi(2) / 2.0).ln_1p() / 2.0;
+        let occam = |weight: &Weight, information: f64| {
+            weight.penalty() + (information * weight.spread.min(3.0).powi(2) / 2.0).ln_1p() / 2.0
+        };
         for (weight, members) in self.weights.iter().zip(&members).filter(|(_, members)| !members.is_empty()) {
             cost += occam(weight, members.iter().map(|&(k, load)| (load * findings[k].determined).powi(2)).sum());
         }
@@ -159,7 +165,8 @@ impl Prior {
                 terms.clear();
                 terms.extend(members.iter().map(|&(k, load)| [load, findings[k].square, findings[k].determined]));
                 if members.iter().all(|member| member.1 == 1.0) {
-                    let sum = terms.drain(..).fold([1.0, 0.0, 0.0], |sum, term| [1.0, sum[1] + term[1], sum[2] + term[2]]);
+                    let sum =
+                        terms.drain(..).fold([1.0, 0.0, 0.0], |sum, term| [1.0, sum[1] + term[1], sum[2] + term[2]]);
                     let shrinkage = (-weight.update(&[sum])).exp();
                     members.iter().for_each(|&(k, _)| findings[k].square *= shrinkage);
                 } else {

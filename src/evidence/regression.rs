@@ -91,7 +91,14 @@ impl System {
                 factor.whiten(whitened.view_mut());
                 misfit = dot(response, &dual);
                 let (determinant, residual) = (factor.log_determinant(), dot(&dual, &dual) * noise * noise);
-                (response.len(), mean, row_squares(&whitened).collect(), determinant, residual, Side::Dual { factor, whitened, dual })
+                (
+                    response.len(),
+                    mean,
+                    row_squares(&whitened).collect(),
+                    determinant,
+                    residual,
+                    Side::Dual { factor, whitened, dual },
+                )
             }
             Self::Primal(normal) => {
                 let mut precision = &normal.products * &(&column / noise) * &roots;
@@ -103,7 +110,8 @@ impl System {
                 let mut mean: Vec<f64> = moments.iter().map(|moment| moment / noise).collect();
                 factor.solve(ndarray::aview_mut1(&mut mean).insert_axis(Axis(0)));
                 misfit = (normal.square - dot(&moments, &mean)).max(0.0) / noise;
-                let (root, determinant) = (factor.inverse_root(), factor.log_determinant() + normal.rows as f64 * noise.ln());
+                let (root, determinant) =
+                    (factor.inverse_root(), factor.log_determinant() + normal.rows as f64 * noise.ln());
                 let determined = row_squares(&root).map(|variance| (1.0 - variance).max(0.0)).collect();
                 let residual = noise * (misfit - dot(&mean, &mean)).max(0.0);
                 (normal.rows, mean, determined, determinant, residual, Side::Primal(root))
@@ -113,14 +121,26 @@ impl System {
         let mean = scaled_mean.iter().zip(&roots).map(|(mean, root)| mean * root).collect();
         let (next_noise, surprise) = (residual / freedom, noise * rows as f64 / freedom);
         let evidence = -(misfit + determinant) / 2.0;
-        evidence.is_finite().then_some(Posterior { mean, determined, evidence, next_noise, misfit, surprise, noise, roots, side, partial })
+        evidence.is_finite().then_some(Posterior {
+            mean,
+            determined,
+            evidence,
+            next_noise,
+            misfit,
+            surprise,
+            noise,
+            roots,
+            side,
+            partial,
+        })
     }
 }
 
 impl Posterior {
     /// The misfit and the coefficients when the leading features alone, given on all rows, are fitted to another response.
     pub(super) fn refit(&self, leading: ArrayView2<f64>, response: &[f64]) -> (f64, Vec<f64>) {
-        let (factor, roots) = (self.partial.as_ref().expect("there are other features"), self.roots.slice(s![..leading.nrows()]));
+        let (factor, roots) =
+            (self.partial.as_ref().expect("there are other features"), self.roots.slice(s![..leading.nrows()]));
         let moments = |vector: &[f64]| Array1::from(times(leading, vector)) * roots;
         let solve = |mut vector: Array1<f64>| {
             factor.solve(vector.view_mut().insert_axis(Axis(0)));
@@ -142,7 +162,8 @@ impl Posterior {
 
     /// Draws of the coefficients less their mean, one a row.
     pub(super) fn deviations(&self, count: usize, rng: &mut impl Rng) -> Array2<f64> {
-        let mut normals = |columns| Array2::from_shape_simple_fn((count, columns), || rng.sample::<f64, _>(StandardNormal));
+        let mut normals =
+            |columns| Array2::from_shape_simple_fn((count, columns), || rng.sample::<f64, _>(StandardNormal));
         let prior = normals(self.roots.len());
         let scaled = match &self.side {
             Side::Primal(root) => product(prior.view(), root.t()),

@@ -36,7 +36,8 @@ impl Sample {
         let mut scaled: Vec<_> = (0..x.ncols())
             .into_par_iter()
             .map(|column| {
-                let mut axes = Axis::candidates(&inputs[column].law, &x.column(column).to_vec(), y, x.ncols()).into_iter();
+                let mut axes =
+                    Axis::candidates(&inputs[column].law, &x.column(column).to_vec(), y, x.ncols()).into_iter();
                 let axis = axes.next().expect("every input has a scale");
                 let positions = rows.iter().map(|&row| snap(axis.position(x[[row, column]]))).collect_vec();
                 // Any statistic that tells columns apart would do.
@@ -75,7 +76,8 @@ impl Sample {
     pub(super) fn switch_scale(&mut self, input: usize, x: ArrayView2<f64>) {
         let axis = &mut self.axes[input];
         std::mem::swap(axis, self.alternatives[input].as_mut().expect("an input with two scales"));
-        self.positions[input] = self.rows.iter().map(|&row| snap(axis.position(x[[row, self.columns[input]]]))).collect();
+        self.positions[input] =
+            self.rows.iter().map(|&row| snap(axis.position(x[[row, self.columns[input]]]))).collect();
     }
 
     /// Some rows, with stencils for the inputs that are `wanted`.

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ndarray::{Array2, aview1, s};
 use rayon::prelude::*;
 
-use super::{likelihood::Evaluation, sample::Sample, tune};
+use super::{likelihood::Evaluation, sample::Sample};
 use crate::{
     Term,
     input::axis::Break,
@@ -18,6 +18,9 @@ const WORK: f64 = 1e10;
 const MAX_VALUES: usize = 1 << 24;
 /// Main effects and pairs are tried up to the degree that makes this many polynomials in all, and triples at degree 1.
 const POLYNOMIALS: usize = 120;
+/// The squared z-scores that breaks need. One that passes must still raise the evidence.
+const JUMP_SCORE: f64 = 8.0;
+const KINK_SCORE: f64 = 7.0;
 
 /// The break in an input's main effect that the kernel model would gain most from, if it is clear.
 pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<Break> {
@@ -39,13 +42,16 @@ pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<Break> {
             found.push((Break::Jump { from: positions[next], to: s }, sums[0].powi(2) / forms[0]));
             // A kink near an end would only chase the last few runs.
             if (order.len() / 16..order.len() * 15 / 16).contains(&count) {
-                found.push((Break::Kink { at }, (sums[1] - at * sums[0]).powi(2) / (forms[2] - at * forms[1] + at * at * forms[0])));
+                found.push((
+                    Break::Kink { at },
+                    (sums[1] - at * sums[0]).powi(2) / (forms[2] - at * forms[1] + at * at * forms[0]),
+                ));
             }
         }
     }
     // Each gap between runs is a fresh chance for a false jump, while the scores of kinks vary smoothly.
     let chances = (order.len() as f64).ln();
-    let needed = |feature| if matches!(feature, Break::Jump { .. }) { 2.0 * chances + tune("JUMP", 8.0) } else { tune("KINK", 7.0) };
+    let needed = |feature| if matches!(feature, Break::Jump { .. }) { 2.0 * chances + JUMP_SCORE } else { KINK_SCORE };
     let scores = found.into_iter().map(|(feature, score)| (feature, score / fit.scale));
     let clear = scores.filter(|&(feature, score)| score.is_finite() && score > needed(feature));
     clear.max_by(|a, b| a.1.total_cmp(&b.1)).map(|found| found.0)
@@ -72,7 +78,8 @@ pub(super) fn lacking_terms(sample: &Sample, residuals: &[f64], max_order: usize
     let inputs = &sample.varying;
     let highest = (POLYNOMIALS / inputs.len()).min(2_000_000 / residuals.len()).clamp(3, 8);
     let held = residuals.len().min(MAX_VALUES / (highest * inputs.len()));
-    let functions: Vec<_> = inputs.par_iter().map(|&input| polynomials(&sample.positions(input)[..held], highest)).collect();
+    let functions: Vec<_> =
+        inputs.par_iter().map(|&input| polynomials(&sample.positions(input)[..held], highest)).collect();
     let mut found = Vec::new();
     for (order, degrees) in (1..=max_order.min(inputs.len())).zip([highest, highest, 1]) {
         let count = inputs.len() * degrees;
@@ -83,7 +90,10 @@ pub(super) fn lacking_terms(sample: &Sample, residuals: &[f64], max_order: usize
         let (energy, threshold) = (dot(residuals, residuals), 2.0 * tests.ln() + 6.0);
         let mut record = |members: &[usize], sum: f64| {
             if sum * sum > threshold * energy && members.is_sorted_by(|a, b| a / degrees < b / degrees) {
-                found.push((members.iter().map(|k| inputs[k / degrees]).collect_vec(), sum * sum / energy / rows as f64));
+                found.push((
+                    members.iter().map(|k| inputs[k / degrees]).collect_vec(),
+                    sum * sum / energy / rows as f64,
+                ));
             }
         };
         let pairs = |from: usize, weights: &[f64]| {

@@ -10,12 +10,13 @@ use super::{
     sample::Sample,
     scan::{best_break, lacking_terms},
     spectral::{TREND, WEIGHT},
-    tune,
 };
 use crate::{Monitor, Result};
 
 /// The stage's cost is cubic in the rows, and the next one refines its findings on all of them.
 const ROWS: usize = 600;
+/// The most evaluations of the likelihood from one start.
+const EVALUATIONS: usize = 60;
 
 struct Screening<'a> {
     sample: &'a mut Sample,
@@ -25,13 +26,18 @@ struct Screening<'a> {
 }
 
 /// Changes the scales and breaks of the sample's axes.
-pub(super) fn screen(sample: &mut Sample, x: ArrayView2<f64>, max_order: usize, monitor: &Monitor) -> Result<Evaluation> {
+pub(super) fn screen(
+    sample: &mut Sample,
+    x: ArrayView2<f64>,
+    max_order: usize,
+    monitor: &Monitor,
+) -> Result<Evaluation> {
     let rows = sample.len().min(ROWS.max(8 * sample.varying.len()).min(2 * ROWS));
     let mut screening = Screening { sample, rows, max_order, monitor };
-    let mut fit = screening.from_length(0.5)?;
+    let mut fit = screening.fit_from_length(0.5)?;
     if fit.leave_one_out_error() > 0.3 {
         // A response that oscillates looks like noise at long lengths.
-        let short = screening.from_length(0.1)?;
+        let short = screening.fit_from_length(0.1)?;
         fit = if short.cost < fit.cost { short } else { fit };
     }
     monitor.advance(0.6)?;
@@ -57,8 +63,8 @@ impl Screening<'_> {
         maximize(self.sample, self.rows, self.max_order, start, budget, self.monitor)
     }
 
-    fn from_length(&self, length: f64) -> Result<Evaluation> {
-        let (start, budget) = (Hyperparameters::new(&self.sample.varying, length), tune("BUDGET", 60.0) as usize);
+    fn fit_from_length(&self, length: f64) -> Result<Evaluation> {
+        let (start, budget) = (Hyperparameters::new(&self.sample.varying, length), EVALUATIONS);
         if start.inputs.len() <= 12 {
             return self.maximize(start, budget);
         }

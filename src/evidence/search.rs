@@ -17,9 +17,11 @@ use super::{
     sample::Sample,
     scan::lacking_terms,
     state::{Basis, Block, PRODUCTS, Role, State},
-    tune,
 };
-use crate::{Monitor, Result, model::expansion::{Form, Points, Product}};
+use crate::{
+    Monitor, Result,
+    model::expansion::{Form, Points, Product},
+};
 
 /// Components are chosen on all of up to [`WHOLE_ROWS`] rows, and otherwise on [`SEARCH_ROWS`]. Each
 /// later round has [`GROWTH`] times as many.
@@ -32,6 +34,10 @@ const GROWTH: usize = 8;
 const MAX_COMPONENTS: usize = 4;
 /// The nats that a component must gain.
 const MARGIN: f64 = 3.0;
+/// The most steps of one ascent.
+const STEPS: usize = 20;
+/// The search ends after this many components in a row that do not.
+const MAX_FAILURES: usize = 2;
 
 #[derive(Clone)]
 pub(super) struct Search {
@@ -56,11 +62,14 @@ impl Search {
         let surprise = screened.scale / screened.inverse.diag().mean().expect("there are rows");
         let mut state = State::new(screened.noise, surprise);
         for ((input, own), prepared) in chosen.inputs.iter().zip(prepared) {
-            let prior = prepared.0.prior((screened.scale * input_weight(own)).min(tune("MAINCAP", 1.0)), 0.0);
+            let prior = prepared.0.prior((screened.scale * input_weight(own)).min(1.0), 0.0);
             state.blocks.push(Block::new(Role::Main { input: *input }, prior));
             basis.insert(*input, prepared);
         }
-        let (mut orders, limit_columns) = (chosen.order_weights(limit.max_inputs()).map(|weight| weight * screened.scale), column_limit(sample.len().min(WHOLE_ROWS)));
+        let (mut orders, limit_columns) = (
+            chosen.order_weights(limit.max_inputs()).map(|weight| weight * screened.scale),
+            column_limit(sample.len().min(WHOLE_ROWS)),
+        );
         let largest = |orders: &[f64], count| {
             let inputs = basis.eigenvalues.iter().map(Vec::as_slice).enumerate().collect();
             Enumeration { inputs, orders, limit: &limit }.largest(count)
@@ -81,20 +90,21 @@ impl Search {
     pub(super) fn run(&mut self, monitor: &Monitor) -> Result<()> {
         let mut rows = if self.sample.len() <= WHOLE_ROWS { self.sample.len() } else { SEARCH_ROWS };
         let searched = rows;
-        self.state = self.ascent(rows, monitor).converge(self.state.clone(), tune("STEPS", 20.0) as usize)?;
+        self.state = self.ascent(rows, monitor).converge(self.state.clone(), STEPS)?;
         if self.add_lacking_terms(rows)? {
-            self.state = self.ascent(rows, monitor).converge(self.state.clone(), tune("STEPS", 20.0) as usize)?;
+            self.state = self.ascent(rows, monitor).converge(self.state.clone(), STEPS)?;
         }
-        self.span = self.state.live_products().into_iter().map(|product| self.state.pool.products[product].clone()).collect();
+        self.span =
+            self.state.live_products().into_iter().map(|product| self.state.pool.products[product].clone()).collect();
         monitor.advance(0.2)?;
         let (mut last, mut failures) = (self.state.clone(), 0);
-        for _ in 0..tune("ROUNDS", MAX_COMPONENTS as f64) as usize {
+        for _ in 0..MAX_COMPONENTS {
             let Some(next) = self.with_component(&last, self.ascent(rows, monitor))? else { break };
-            let better = next.score > self.state.score + tune("MARGIN", MARGIN);
+            let better = next.score > self.state.score + MARGIN;
             self.rivals.push(if better { std::mem::replace(&mut self.state, next.clone()) } else { next.clone() });
             // A component may pay only once there is another.
             (last, failures) = (next, if better { 0 } else { failures + 1 });
-            if failures == tune("FAIL", 2.0) as usize {
+            if failures == MAX_FAILURES {
                 break;
             }
         }
@@ -112,7 +122,18 @@ impl Search {
         }
         let rivals = std::mem::take(&mut self.rivals).into_iter().enumerate();
         // The first is the untuned kernel, which has yet to take a step.
-        let catch_up = |(k, rival)| self.ascent(rows, monitor).converge(rival, if k == 0 { 1 } else if rows > searched { 2 } else { 0 });
+        let catch_up = |(k, rival)| {
+            self.ascent(rows, monitor).converge(
+                rival,
+                if k == 0 {
+                    1
+                } else if rows > searched {
+                    2
+                } else {
+                    0
+                },
+            )
+        };
         self.rivals = rivals.map(catch_up).collect::<Result<_>>()?;
         monitor.advance(0.5 * searched as f64 / self.sample.len() as f64)
     }
@@ -132,14 +153,20 @@ impl Search {
         // Each unit of inputs takes its values from a row of its own.
         let mut picks = HashMap::new();
         let column = |(input, unit): (usize, &usize)| {
-            let rows = picks.entry(*unit).or_insert_with(|| (0..PROBE_POINTS).map(|_| rng.random_range(0..sample.len())).collect_vec());
+            let rows = picks
+                .entry(*unit)
+                .or_insert_with(|| (0..PROBE_POINTS).map(|_| rng.random_range(0..sample.len())).collect_vec());
             rows.iter().map(|&row| sample.axes[input].stencil(sample.positions(input)[row])).collect()
         };
-        let probe = Points { count: PROBE_POINTS, stencils: self.limit.unit_of.iter().enumerate().map(column).collect() };
+        let probe =
+            Points { count: PROBE_POINTS, stencils: self.limit.unit_of.iter().enumerate().map(column).collect() };
         let units = checked_units(sample.rows.iter().map(|&row| labels[row]));
-        let (checks, states) = (Checks { units, probe, seed }, self.rivals.iter().chain([&self.state]).cloned().collect_vec());
-        let conclude = |(turn, state): (usize, State)| self.ascent(sample.len(), monitor).conclude(state, &checks, turn as u64);
-        let mut conclusion = blend(states.into_par_iter().enumerate().map(conclude).collect::<Result<_>>()?, sample.len());
+        let (checks, states) =
+            (Checks { units, probe, seed }, self.rivals.iter().chain([&self.state]).cloned().collect_vec());
+        let conclude =
+            |(turn, state): (usize, State)| self.ascent(sample.len(), monitor).conclude(state, &checks, turn as u64);
+        let mut conclusion =
+            blend(states.into_par_iter().enumerate().map(conclude).collect::<Result<_>>()?, sample.len());
         self.rivals = std::mem::take(&mut conclusion.states);
         self.state = self.rivals.pop().expect("a blend of at least one");
         Ok(conclusion)
@@ -169,7 +196,7 @@ impl Search {
         // Without the products, a proposal is cheap to try.
         let try_alone = |mut state: State| {
             ascent.step(&mut state, false)?;
-            ascent.converge(state, tune("ALONE", 20.0) as usize)
+            ascent.converge(state, STEPS)
         };
         let proposals = Proposer::new(ascent, last, &self.limit).proposals()?;
         let tried: Vec<_> = proposals.into_par_iter().with_max_len(1).map(try_alone).collect::<Result<_>>()?;
@@ -182,7 +209,7 @@ impl Search {
         prior.rescale((excess / energy.min(held)).min(1.0));
         (state.uses_products, state.noise) = (true, state.noise.min(last.noise));
         state.surprise = state.surprise.min(last.surprise);
-        ascent.converge(state, tune("JOINT", 25.0) as usize).map(Some)
+        ascent.converge(state, STEPS).map(Some)
     }
 
     /// Gives the fit what the residuals of the leading rows show that it lacks, and says whether there was anything.
@@ -215,13 +242,17 @@ impl Search {
             return Ok(());
         }
         let mut orders = vec![0.0; term.len()];
-        orders[term.len() - 1] = variance / term.iter().map(|&input| self.basis.eigenvalues[input].iter().sum::<f64>()).product::<f64>();
+        orders[term.len() - 1] =
+            variance / term.iter().map(|&input| self.basis.eigenvalues[input].iter().sum::<f64>()).product::<f64>();
         let inputs = term.iter().map(|&input| (input, &self.basis.eigenvalues[input][..])).collect();
         let mut products = Enumeration { inputs, orders: &orders, limit: &self.limit }.largest(160);
         // A product that the pool holds already, but with next to no variance, comes in a second time.
         let block = &self.state.blocks[PRODUCTS];
-        let held = self.state.pool.products.iter().enumerate().filter(|(_, product)| term_of(product) == term).collect_vec();
-        products.retain(|(product, variance)| !held.iter().any(|&(k, other)| other == product && block.prior.variance(k) > 0.01 * variance));
+        let held =
+            self.state.pool.products.iter().enumerate().filter(|(_, product)| term_of(product) == term).collect_vec();
+        products.retain(|(product, variance)| {
+            !held.iter().any(|&(k, other)| other == product && block.prior.variance(k) > 0.01 * variance)
+        });
         self.state.add_products(products, &self.basis);
         Ok(())
     }
@@ -229,7 +260,7 @@ impl Search {
     /// Gives a weak input a fresh main effect, and a fresh curve in each component.
     fn renew_curves(&mut self, input: usize, variance: f64) {
         let mut roles = vec![Role::Main { input }];
-        if self.limit.allows(0..self.basis.axes.len()) && tune("RENEW", 1.0) > 0.0 {
+        if self.limit.allows(0..self.basis.axes.len()) {
             roles.extend(self.state.blocks.iter().filter_map(|block| match block.role {
                 Role::Factor { part, .. } => Some(Role::Factor { part, input }),
                 Role::Phase { part, .. } => Some(Role::Phase { part, input }),
@@ -237,7 +268,11 @@ impl Search {
             }));
         }
         for role in roles.into_iter().unique() {
-            if self.state.find(role).is_none_or(|block| block.freedom() < 2.0 && block.values[1..].iter().all(|v| v * v < variance)) {
+            if self
+                .state
+                .find(role)
+                .is_none_or(|block| block.freedom() < 2.0 && block.values[1..].iter().all(|v| v * v < variance))
+            {
                 let mut block = Block::new(role, self.basis.dictionary(input).prior(variance, 1.0));
                 let before = self.state.find(role).map(|block| block.values[0]);
                 block.values[0] = before.unwrap_or(f64::from(matches!(role, Role::Factor { .. })));

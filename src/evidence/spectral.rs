@@ -85,7 +85,8 @@ impl Spectral {
             let mean = shares.iter().zip(&slopes).map(|(share, slope)| share * slope[which]).sum::<f64>() / total;
             slopes.iter_mut().for_each(|slope| slope[which] -= mean);
         }
-        let relative = densities.iter().map(|density| density / total).chain(parameters[TREND..].iter().map(|p| p.exp()));
+        let relative =
+            densities.iter().map(|density| density / total).chain(parameters[TREND..].iter().map(|p| p.exp()));
         let weight = parameters[WEIGHT].exp();
         (relative.map(|variance| weight * variance).collect(), slopes)
     }

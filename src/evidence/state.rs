@@ -10,7 +10,6 @@ use super::{
     pool::Pool,
     prior::{Prior, Weight},
     spectral::Spectral,
-    tune,
 };
 use crate::{
     Result,
@@ -38,7 +37,12 @@ pub(super) type InputBasis = (Dictionary, (Vec<f64>, Array2<f64>));
 impl Basis {
     pub(super) fn new(axes: &[Axis]) -> Self {
         let shapes = axes.iter().map(|axis| Array2::zeros((0, axis.size()))).collect();
-        Self { axes: axes.to_vec(), dictionaries: vec![None; axes.len()], eigenvalues: vec![Vec::new(); axes.len()], shapes }
+        Self {
+            axes: axes.to_vec(),
+            dictionaries: vec![None; axes.len()],
+            eigenvalues: vec![Vec::new(); axes.len()],
+            shapes,
+        }
     }
 
     pub(super) fn prepare(&self, input: usize, spectral_parameters: &[f64]) -> Result<InputBasis> {
@@ -110,7 +114,7 @@ impl Block {
         let mut prior = Prior::default();
         let level = (prior.add_weight(Weight::free(variance.ln())), 1.0);
         prior.add_coefficient(0.0, vec![level]);
-        let (power, decay) = (prior.add_weight(Weight::normal(-2.0, 2.5)), prior.add_weight(Weight::normal(tune("HDEC", -0.4), 1.0)));
+        let (power, decay) = (prior.add_weight(Weight::normal(-2.0, 2.5)), prior.add_weight(Weight::normal(-0.4, 1.0)));
         for harmonic in (2..2 + 2 * HARMONICS * usize::from(has_phases)).map(|index| (index / 2) as f64) {
             prior.add_coefficient(0.0, vec![level, (power, harmonic.ln()), (decay, harmonic - 1.0)]);
         }
@@ -207,12 +211,18 @@ pub(super) struct Layout {
 
 impl Layout {
     /// The form's parameters, given each block's coefficients.
-    pub(super) fn parameters<'a>(&self, basis: &Basis, blocks: impl IntoIterator<Item = (Role, &'a [f64])>) -> Vec<f64> {
+    pub(super) fn parameters<'a>(
+        &self,
+        basis: &Basis,
+        blocks: impl IntoIterator<Item = (Role, &'a [f64])>,
+    ) -> Vec<f64> {
         let mut parameters = Vec::new();
         for ((role, values), &length) in blocks.into_iter().zip(&self.lengths).filter(|(_, length)| **length > 0) {
             match role.input() {
                 Some(input) => parameters.extend(combine(basis.dictionary(input).atoms.view(), values)),
-                None if role == Role::Products => parameters.extend(self.products.iter().map(|&product| values[product])),
+                None if role == Role::Products => {
+                    parameters.extend(self.products.iter().map(|&product| values[product]))
+                }
                 None => parameters.extend(&values[..length]),
             }
         }

@@ -35,8 +35,13 @@ enum Scale {
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) enum Break {
     /// Rises from 0 to 1 between the two runs that bracket the jump.
-    Jump { from: f64, to: f64 },
-    Kink { at: f64 },
+    Jump {
+        from: f64,
+        to: f64,
+    },
+    Kink {
+        at: f64,
+    },
 }
 
 impl Break {
@@ -161,9 +166,14 @@ impl Axis {
     /// Ascending numbers, evenly spaced in s, over all of a numeric input's law but its far tails.
     pub(crate) fn grid(&self, count: usize) -> Vec<f64> {
         let Scale::Numeric { origin, width, bend } = self.scale else { return Vec::new() };
-        let (low, high) = self.rule.as_ref().map_or((0.0, 1.0), |rule| (rule.quantile(1e-3), rule.quantile(1.0 - 1e-3)));
+        let (low, high) =
+            self.rule.as_ref().map_or((0.0, 1.0), |rule| (rule.quantile(1e-3), rule.quantile(1.0 - 1e-3)));
         let number = |s: f64| origin + width * if bend == 0.0 { s } else { (s * bend.ln_1p()).exp_m1() / bend };
-        (0..count).map(|k| low + (high - low) * k as f64 / (count - 1) as f64).map(number).sorted_by(f64::total_cmp).collect()
+        (0..count)
+            .map(|k| low + (high - low) * k as f64 / (count - 1) as f64)
+            .map(number)
+            .sorted_by(f64::total_cmp)
+            .collect()
     }
 
     #[inline]
@@ -239,7 +249,10 @@ impl Axis {
         pieces
             .flat_map(|(from, to): (f64, f64)| {
                 let half = (to - from) / 2.0;
-                gauss.nodes().zip(gauss.weights()).map(move |(node, weight)| (from + half * (node + 1.0), half * weight))
+                gauss
+                    .nodes()
+                    .zip(gauss.weights())
+                    .map(move |(node, weight)| (from + half * (node + 1.0), half * weight))
             })
             .map(|(position, weight)| (self.stencil(position), weight))
             .unzip()

@@ -83,9 +83,14 @@ fn scenarios(x: ArrayView2<f64>, columns: &[Column]) -> Vec<Scenarios> {
     let describe = |(labels, count): Classes| {
         let mut example = vec![0; count];
         labels.iter().enumerate().for_each(|(row, &label)| example[label] = row);
-        let holds = |column: &Column| labels.iter().zip(&column.values.0).all(|(&label, &value)| column.values.0[example[label]] == value);
+        let holds = |column: &Column| {
+            labels.iter().zip(&column.values.0).all(|(&label, &value)| column.values.0[example[label]] == value)
+        };
         let sizes = sizes(&labels, count);
-        Scenarios { effective_rows: (x.nrows() as f64).powi(2) / dot(&sizes, &sizes), holds: columns.iter().map(holds).collect() }
+        Scenarios {
+            effective_rows: (x.nrows() as f64).powi(2) / dot(&sizes, &sizes),
+            holds: columns.iter().map(holds).collect(),
+        }
     };
     keys.into_par_iter().filter(|key| key.1 > MAX_FACTOR_LEVELS && key.1 < x.nrows()).map(describe).collect()
 }
@@ -129,10 +134,13 @@ fn constraints(x: ArrayView2<f64>, numeric: &[usize]) -> Vec<Link> {
     };
     let columns = numeric.iter().filter_map(standardized).collect_vec();
     let table = Array2::from_shape_fn((columns.len(), x.nrows()), |(column, row)| columns[column].1[row]);
-    let Some(factor) = Cholesky::new(gram(table.view()) + 1e-9 * Array2::<f64>::eye(columns.len())) else { return Vec::new() };
+    let Some(factor) = Cholesky::new(gram(table.view()) + 1e-9 * Array2::<f64>::eye(columns.len())) else {
+        return Vec::new();
+    };
     let precision = gram(factor.inverse_root().view());
     let tied = |&(a, b): &(usize, usize)| {
-        precision[[a, a]].max(precision[[b, b]]) > 100.0 && precision[[a, b]].powi(2) > 0.8 * precision[[a, a]] * precision[[b, b]]
+        precision[[a, a]].max(precision[[b, b]]) > 100.0
+            && precision[[a, b]].powi(2) > 0.8 * precision[[a, a]] * precision[[b, b]]
     };
     let pairs = (0..columns.len()).flat_map(|b| (0..b).map(move |a| (a, b))).filter(tied);
     pairs.map(|(a, b)| (columns[a].0, columns[b].0, "they obey a linear constraint".to_owned())).collect()
@@ -142,7 +150,8 @@ pub(super) fn links(x: ArrayView2<f64>, inputs: &[Input]) -> Vec<Link> {
     let categorical = |column: usize| inputs[column].law.levels().is_some();
     let column = |column: usize| Column::new(x.column(column).insert_axis(Axis(1)), categorical(column));
     let columns: Vec<_> = (0..x.ncols()).into_par_iter().map(column).collect();
-    let (scenarios, pairs) = (scenarios(x, &columns), (0..x.ncols()).flat_map(|b| (0..b).map(move |a| (a, b))).collect_vec());
+    let (scenarios, pairs) =
+        (scenarios(x, &columns), (0..x.ncols()).flat_map(|b| (0..b).map(move |a| (a, b))).collect_vec());
     let effective_rows = |held: &[usize]| {
         let repeating = scenarios.iter().filter(|scenarios| held.iter().all(|&column| scenarios.holds[column]));
         repeating.map(|scenarios| scenarios.effective_rows).fold(x.nrows() as f64, f64::min)

@@ -67,14 +67,20 @@ fn check(groups: &[Group], inputs: &[Input]) -> Result<()> {
 
 /// The units in the order of their first columns, and a description of any dependence between them.
 /// Without `declared` groups, dependent columns are grouped and none is left.
-pub(crate) fn partition(x: ArrayView2<f64>, inputs: &[Input], declared: Option<&[Group]>) -> Result<(Vec<Unit>, Vec<String>)> {
+pub(crate) fn partition(
+    x: ArrayView2<f64>,
+    inputs: &[Input],
+    declared: Option<&[Group]>,
+) -> Result<(Vec<Unit>, Vec<String>)> {
     let mut groups = declared.unwrap_or_default().to_vec();
     check(&groups, inputs)?;
-    let alone = (0..inputs.len()).filter(|column| !groups.iter().any(|group| group.columns.contains(column))).collect_vec();
+    let alone =
+        (0..inputs.len()).filter(|column| !groups.iter().any(|group| group.columns.contains(column))).collect_vec();
     groups.extend(alone.into_iter().map(|column| Group::new(&inputs[column].name, [column])));
     let mut ignored = Vec::new();
     for (a, b, reason) in links(thin(x).view(), inputs) {
-        let [first, second] = [a, b].map(|column| groups.iter().position(|group| group.columns.contains(&column)).expect("a partition"));
+        let [first, second] =
+            [a, b].map(|column| groups.iter().position(|group| group.columns.contains(&column)).expect("a partition"));
         let reason = format!("{} and {}: {reason}", inputs[a].name, inputs[b].name);
         if first != second && declared.is_some() {
             ignored.push(reason);
@@ -86,8 +92,16 @@ pub(crate) fn partition(x: ArrayView2<f64>, inputs: &[Input], declared: Option<&
         }
     }
     let repeated = groups.iter().map(|group| &group.name).duplicates().next();
-    require!(repeated.is_none(), "groups", "would give two inputs the name {:?}; rename one", repeated.expect("just seen"));
+    require!(
+        repeated.is_none(),
+        "groups",
+        "would give two inputs the name {:?}; rename one",
+        repeated.expect("just seen")
+    );
     groups.sort_by_key(|group| group.columns.iter().min().copied());
-    let unit = |group: Group| Unit { joint: (group.columns.len() > 1).then(|| joint_law(x.select(Axis(1), &group.columns).view())), group };
+    let unit = |group: Group| Unit {
+        joint: (group.columns.len() > 1).then(|| joint_law(x.select(Axis(1), &group.columns).view())),
+        group,
+    };
     Ok((groups.into_iter().map(unit).collect(), ignored))
 }

@@ -120,7 +120,11 @@ impl Input {
         let check_probabilities = |probabilities: &[f64], count: usize| {
             let sum: f64 = probabilities.iter().sum();
             let valid = probabilities.len() == count && probabilities.iter().all(|&p| p >= 0.0);
-            require!(valid && (sum - 1.0).abs() < 1e-3, law, "needs {count} probabilities, none negative, that sum to 1");
+            require!(
+                valid && (sum - 1.0).abs() < 1e-3,
+                law,
+                "needs {count} probabilities, none negative, that sum to 1"
+            );
             Ok(())
         };
         match &self.law {

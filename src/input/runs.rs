@@ -54,7 +54,10 @@ impl<'a> Runs<'a> {
         let names = || inputs.iter().map(|input| &input.name).chain(outputs);
         let faulty = || {
             let columns = names().zip(x.columns().into_iter().chain(y.columns()));
-            columns.filter(|(_, column)| !column.iter().all(|value| value.is_finite())).map(|(name, _)| format!("{name:?}")).collect_vec()
+            columns
+                .filter(|(_, column)| !column.iter().all(|value| value.is_finite()))
+                .map(|(name, _)| format!("{name:?}"))
+                .collect_vec()
         };
         require!(
             dropped.is_empty() || missing == Missing::Drop,
@@ -65,17 +68,31 @@ impl<'a> Runs<'a> {
             list(&dropped, 10),
             list(&faulty(), 5)
         );
-        let lacking = if dropped.is_empty() { String::new() } else { format!(" without missing values (see {})", list(&faulty(), 5)) };
+        let lacking = if dropped.is_empty() {
+            String::new()
+        } else {
+            format!(" without missing values (see {})", list(&faulty(), 5))
+        };
         require!(kept.len() >= 3, "X", "has {} rows{lacking}, but a fit needs at least 3 rows", kept.len());
-        let (x, y) = (if dropped.is_empty() { CowArray::from(x) } else { x.select(Axis(0), &kept).into() }, y.select(Axis(0), &kept));
+        let (x, y) = (
+            if dropped.is_empty() { CowArray::from(x) } else { x.select(Axis(0), &kept).into() },
+            y.select(Axis(0), &kept),
+        );
         inputs.iter().zip(x.columns()).try_for_each(|(input, column)| input.check_sample(&column.to_vec(), &kept))?;
         if let Some(((row, output), value)) = y.indexed_iter().find(|(_, value)| value.abs() > MAX_MAGNITUDE) {
-            return Err(invalid!(outputs[output], "is {value:e} in row {}; rescale it to under {MAX_MAGNITUDE:e}", kept[row]));
+            return Err(invalid!(
+                outputs[output],
+                "is {value:e} in row {}; rescale it to under {MAX_MAGNITUDE:e}",
+                kept[row]
+            ));
         }
 
         let (mut cells, count) = label_distinct(x.view());
         let levels = |column: ArrayView1<f64>| label_distinct(column.insert_axis(Axis(1))).1 as f64;
-        if count <= MAX_CELLS && x.columns().into_iter().map(levels).product::<f64>() == count as f64 && (count < 12 || x.ncols() > 1) {
+        if count <= MAX_CELLS
+            && x.columns().into_iter().map(levels).product::<f64>() == count as f64
+            && (count < 12 || x.ncols() > 1)
+        {
             cells = (0..kept.len()).collect();
         }
         let units = units.map_or_else(|| cells.clone(), |units| kept.iter().map(|&row| units[row]).collect());
@@ -87,12 +104,20 @@ impl<'a> Runs<'a> {
     /// A column, and how many scenarios the rows amount to, if they are scenarios that recur with that column changed.
     pub(crate) fn recurring_scenarios(&self) -> Option<(usize, usize)> {
         let (rows, columns) = (self.x.slice(s![..self.x.nrows().min(20_000), ..]), 0..self.x.ncols());
-        let counts = rows.columns().into_iter().map(|column| label_distinct(column.insert_axis(Axis(1))).1).collect_vec();
+        let counts =
+            rows.columns().into_iter().map(|column| label_distinct(column.insert_axis(Axis(1))).1).collect_vec();
         let (most, distinct) = (*counts.iter().max()?, label_distinct(rows).1);
-        let without = |left: usize| label_distinct(rows.select(Axis(1), &columns.clone().filter(|&other| other != left).collect_vec()).view()).1;
+        let without = |left: usize| {
+            label_distinct(rows.select(Axis(1), &columns.clone().filter(|&other| other != left).collect_vec()).view()).1
+        };
         // In a factorial design every column recurs, and no column tells the scenarios apart.
-        let found = columns.clone().filter(|&left| 2 * most <= distinct && (2..most).contains(&counts[left])).map(|left| (left, without(left)));
-        found.min_by_key(|found| found.1).filter(|&(_, count)| 2 * count <= distinct && count <= 2 * most && self.x.ncols() > 2)
+        let found = columns
+            .clone()
+            .filter(|&left| 2 * most <= distinct && (2..most).contains(&counts[left]))
+            .map(|left| (left, without(left)));
+        found
+            .min_by_key(|found| found.1)
+            .filter(|&(_, count)| 2 * count <= distinct && count <= 2 * most && self.x.ncols() > 2)
     }
 
     /// The rows that tell something about an output. Where all the runs at some inputs agree, they are

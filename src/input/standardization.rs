@@ -22,7 +22,8 @@ impl Standardization {
         if largest <= Self::ROUND_OFF * offset.abs() || largest < 1e-290 {
             return Self { offset, scale: 0.0 };
         }
-        let moment = |power| y.iter().map(|value| ((value - offset) / largest).powi(power)).sum::<f64>() / y.len() as f64;
+        let moment =
+            |power| y.iter().map(|value| ((value - offset) / largest).powi(power)).sum::<f64>() / y.len() as f64;
         Self { offset, scale: (largest * moment(2).sqrt()).copysign(moment(3)) }
     }
 
@@ -30,4 +31,3 @@ impl Standardization {
         if self.scale == 0.0 { 0.0 } else { snap((value - self.offset) / self.scale) }
     }
 }
-

@@ -46,9 +46,10 @@ impl MetaModel {
         let column = unit.group.columns[0];
         let values: Array1<f64> = match (&unit.joint, self.inputs()[column].law.levels()) {
             (Some((rows, _)), _) => return Ok(rows.clone()),
-            (_, Some(levels)) => {
-                (0..levels.len()).filter(|level| !self.setting.unseen_levels[column].contains(level)).map(|level| level as f64).collect()
-            }
+            (_, Some(levels)) => (0..levels.len())
+                .filter(|level| !self.setting.unseen_levels[column].contains(level))
+                .map(|level| level as f64)
+                .collect(),
             _ => self.expansion.form.axes[column].grid(count).into(),
         };
         Ok(values.insert_axis(Axis(1)))
@@ -60,24 +61,38 @@ impl MetaModel {
         self.check_term(term)?;
         check_limit("points of an effect", x.nrows() as u128, MAX_POINTS, "use a coarser grid")?;
         let (form, columns_of) = (&self.expansion.form, |unit: usize| &self.setting.units[unit].group.columns);
-        self.setting.check_points(x, term.iter().flat_map(|&unit| columns_of(unit)).copied().collect_vec().into_iter())?;
+        self.setting
+            .check_points(x, term.iter().flat_map(|&unit| columns_of(unit)).copied().collect_vec().into_iter())?;
         let (units, entries) = split(form, &[], &self.setting.units);
-        let piece_means = units.iter().map(|unit| times(unit.table(form, &unit.nodes).view(), &unit.weights)).collect_vec();
-        let entries = entries.into_iter().filter(|entry| term.iter().all(|unit| entry.pieces.iter().any(|piece| piece.0 == *unit))).collect_vec();
+        let piece_means =
+            units.iter().map(|unit| times(unit.table(form, &unit.nodes).view(), &unit.weights)).collect_vec();
+        let entries = entries
+            .into_iter()
+            .filter(|entry| term.iter().all(|unit| entry.pieces.iter().any(|piece| piece.0 == *unit)))
+            .collect_vec();
         let draws = [vec![self.expansion.parameters.clone()], self.expansion.nudged()].concat();
-        let coefficients = Array2::from_shape_fn((draws.len(), entries.len()), |(draw, k)| draws[draw][entries[k].parameter]);
-        let wave_means = |parameters: &Vec<f64>| units.iter().map(|unit| times(waves(form, parameters, &unit.nodes).view(), &unit.weights)).collect_vec();
+        let coefficients =
+            Array2::from_shape_fn((draws.len(), entries.len()), |(draw, k)| draws[draw][entries[k].parameter]);
+        let wave_means = |parameters: &Vec<f64>| {
+            units.iter().map(|unit| times(waves(form, parameters, &unit.nodes).view(), &unit.weights)).collect_vec()
+        };
         let wave_means: Vec<_> = draws.par_iter().map(wave_means).collect();
 
         let batch = |rows: ArrayView2<f64>| {
             let (mut at, mut start): (Vec<Option<Points>>, _) = (units.iter().map(|_| None).collect(), 0);
             for &unit in term {
-                at[unit] = Some(unit_points(form, columns_of(unit), rows.slice(s![.., start..start + columns_of(unit).len()])));
+                at[unit] = Some(unit_points(
+                    form,
+                    columns_of(unit),
+                    rows.slice(s![.., start..start + columns_of(unit).len()]),
+                ));
                 start += columns_of(unit).len();
             }
             let centred = |table: Array2<f64>, means: &[f64]| table - aview1(means).insert_axis(Axis(1));
-            let table = |unit: usize| at[unit].as_ref().map(|at| centred(units[unit].table(form, at), &piece_means[unit]));
-            let (tables, mut features) = ((0..units.len()).map(table).collect_vec(), Array2::ones((entries.len(), rows.nrows())));
+            let table =
+                |unit: usize| at[unit].as_ref().map(|at| centred(units[unit].table(form, at), &piece_means[unit]));
+            let (tables, mut features) =
+                ((0..units.len()).map(table).collect_vec(), Array2::ones((entries.len(), rows.nrows())));
             for (entry, mut feature) in entries.iter().zip(features.rows_mut()) {
                 for &(unit, piece) in &entry.pieces {
                     match &tables[unit] {
@@ -88,21 +103,30 @@ impl MetaModel {
             }
             let linear = product(coefficients.view(), features.view());
             let mut values = itertools::izip!(&draws, &wave_means, linear.rows()).map(|(parameters, means, linear)| {
-                let mut products = wave_coefficients(form, parameters).into_iter().map(|c| vec![c; rows.nrows()]).collect_vec();
+                let mut products =
+                    wave_coefficients(form, parameters).into_iter().map(|c| vec![c; rows.nrows()]).collect_vec();
                 for (at, means) in at.iter().zip(means) {
                     let table = at.as_ref().map(|at| centred(waves(form, parameters, at), means));
-                    let part = |row: usize, point: usize| table.as_ref().map_or(means[row], |table| table[[row, point]]);
+                    let part =
+                        |row: usize, point: usize| table.as_ref().map_or(means[row], |table| table[[row, point]]);
                     for (k, values) in products.iter_mut().enumerate() {
-                        values.iter_mut().enumerate().for_each(|(point, value)| *value *= Complex64::new(part(2 * k, point), part(2 * k + 1, point)));
+                        values.iter_mut().enumerate().for_each(|(point, value)| {
+                            *value *= Complex64::new(part(2 * k, point), part(2 * k + 1, point))
+                        });
                     }
                 }
-                (0..rows.nrows()).map(|point| linear[point] + products.iter().map(|values| values[point].re).sum::<f64>()).collect_vec()
+                (0..rows.nrows())
+                    .map(|point| linear[point] + products.iter().map(|values| values[point].re).sum::<f64>())
+                    .collect_vec()
             });
             let mean = values.next().expect("the mean comes first");
             (Expansion::spread(&mean, values), mean)
         };
         let (std, values): (Vec<_>, Vec<_>) = x.axis_chunks_iter(Axis(0), BATCH).into_par_iter().map(batch).unzip();
         let scale = self.standardization.scale;
-        Ok(Effect { values: Array1::from(values.concat()) * scale, std: Array1::from(std.concat()) * scale.abs() * self.accuracy.widening })
+        Ok(Effect {
+            values: Array1::from(values.concat()) * scale,
+            std: Array1::from(std.concat()) * scale.abs() * self.accuracy.widening,
+        })
     }
 }

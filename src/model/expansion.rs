@@ -95,7 +95,10 @@ impl Form {
     pub(crate) fn amplitude_and_phase(&self, part: &Component, parameters: &[f64], at: &Points) -> [Vec<f64>; 2] {
         let (mut amplitude, mut phase) = (vec![1.0; at.count], vec![0.0; at.count]);
         for curve in &part.factors {
-            amplitude.iter_mut().zip(self.trace(curve, parameters, &at.stencils[curve.input])).for_each(|(a, q)| *a *= q);
+            amplitude
+                .iter_mut()
+                .zip(self.trace(curve, parameters, &at.stencils[curve.input]))
+                .for_each(|(a, q)| *a *= q);
         }
         for curve in &part.phases {
             phase.iter_mut().zip(self.trace(curve, parameters, &at.stencils[curve.input])).for_each(|(p, u)| *p += u);

@@ -49,7 +49,11 @@ impl Setting {
     }
 
     /// Checks rows that hold the given inputs.
-    pub(crate) fn check_points(&self, x: ArrayView2<f64>, inputs: impl ExactSizeIterator<Item = usize> + Clone) -> Result<()> {
+    pub(crate) fn check_points(
+        &self,
+        x: ArrayView2<f64>,
+        inputs: impl ExactSizeIterator<Item = usize> + Clone,
+    ) -> Result<()> {
         if x.ncols() != inputs.len() || !x.iter().all(|value| value.is_finite()) {
             check_table(x, &inputs.clone().map(|input| self.inputs[input].name.clone()).collect::<Vec<_>>())?;
         }
@@ -59,7 +63,11 @@ impl Setting {
             for (row, &value) in x.column(column).indexed_iter() {
                 input.check_value(value, row)?;
                 let level = &levels[value as usize];
-                require!(!unseen.contains(&(value as usize)), input.label(), "is {level:?} in row {row}, a level that no run had");
+                require!(
+                    !unseen.contains(&(value as usize)),
+                    input.label(),
+                    "is {level:?} in row {row}, a level that no run had"
+                );
             }
         }
         Ok(())
@@ -151,7 +159,12 @@ impl MetaModel {
     /// [`predict`](Self::predict), with progress and cancellation.
     pub fn predict_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
         let (Standardization { offset, scale }, expansion) = (self.standardization, &self.expansion);
-        self.map_batches(x, monitor, |at| expansion.form.values(&expansion.parameters, at), |value| offset + scale * value)
+        self.map_batches(
+            x,
+            monitor,
+            |at| expansion.form.values(&expansion.parameters, at),
+            |value| offset + scale * value,
+        )
     }
 
     /// The posterior standard deviation of the noise-free response at each row of `x`.
@@ -175,7 +188,10 @@ impl MetaModel {
         self.setting.check_points(x, 0..self.inputs().len())?;
         let (used, mut results) = (self.expansion.form.used_inputs(), vec![0.0; x.nrows()]);
         let fill = |(results, rows): (&mut [f64], ArrayView2<f64>)| {
-            results.iter_mut().zip(batch(&self.expansion.form.locate(rows, &used))).for_each(|(result, value)| *result = finish(value));
+            results
+                .iter_mut()
+                .zip(batch(&self.expansion.form.locate(rows, &used)))
+                .for_each(|(result, value)| *result = finish(value));
             monitor.advance(rows.nrows() as f64 / x.nrows().max(1) as f64)
         };
         if x.nrows() <= BATCH {
@@ -188,13 +204,16 @@ impl MetaModel {
 
     /// Whether a loaded model indexes nothing that it lacks.
     pub(crate) fn is_sound(&self) -> bool {
-        let (Setting { inputs, units, .. }, Expansion { form, parameters, deviations }) = (&*self.setting, &self.expansion);
+        let (Setting { inputs, units, .. }, Expansion { form, parameters, deviations }) =
+            (&*self.setting, &self.expansion);
         let levels = |input: &Input| input.law.levels().map(<[_]>::len);
         let columns = units.iter().flat_map(|unit| &unit.group.columns).copied().sorted();
         let sound_unit = |Unit { group, joint }: &Unit| match joint {
             None => group.columns.len() == 1,
             Some((rows, weights)) => {
-                let valid = |((row, k), &value): ((usize, usize), &f64)| value.is_finite() && inputs[group.columns[k]].check_value(value, row).is_ok();
+                let valid = |((row, k), &value): ((usize, usize), &f64)| {
+                    value.is_finite() && inputs[group.columns[k]].check_value(value, row).is_ok()
+                };
                 rows.dim() == (weights.len(), group.columns.len()) && !rows.is_empty() && rows.indexed_iter().all(valid)
             }
         };
@@ -202,7 +221,13 @@ impl MetaModel {
             && columns.eq(0..inputs.len())
             && units.iter().all(sound_unit)
             && self.setting.unseen_levels.len() == inputs.len()
-            && self.setting.constant_inputs.iter().copied().chain(self.setting.recurring.map(|found| found.0)).all(|input| input < inputs.len())
+            && self
+                .setting
+                .constant_inputs
+                .iter()
+                .copied()
+                .chain(self.setting.recurring.map(|found| found.0))
+                .all(|input| input < inputs.len())
             && form.axes.len() == inputs.len()
             && form.axes.iter().zip(inputs).all(|(axis, input)| axis.is_sound(levels(input)))
             && form.is_sound(parameters.len())

@@ -25,7 +25,13 @@ impl MultiOutputModel {
     pub fn new(outputs: Vec<MetaModel>) -> Result<Self> {
         require!(!outputs.is_empty(), "outputs", "is empty");
         for model in &outputs {
-            require!(alike(model, &outputs[0]), "outputs", "has models of different inputs or groups: {:?} and {:?}", outputs[0].name, model.name);
+            require!(
+                alike(model, &outputs[0]),
+                "outputs",
+                "has models of different inputs or groups: {:?} and {:?}",
+                outputs[0].name,
+                model.name
+            );
         }
         Ok(Self { outputs })
     }
@@ -51,7 +57,8 @@ impl MultiOutputModel {
         monitor: &Monitor,
         column: fn(&MetaModel, ArrayView2<f64>, &Monitor) -> Result<ndarray::Array1<f64>>,
     ) -> Result<Array2<f64>> {
-        let (mut table, monitor) = (Array2::zeros((x.nrows(), self.outputs.len())), monitor.part(1.0 / self.outputs.len() as f64));
+        let (mut table, monitor) =
+            (Array2::zeros((x.nrows(), self.outputs.len())), monitor.part(1.0 / self.outputs.len() as f64));
         for (model, mut values) in self.outputs.iter().zip(table.columns_mut()) {
             values.assign(&column(model, x, &monitor)?);
         }
@@ -60,8 +67,10 @@ impl MultiOutputModel {
 
     /// Each output's share of the summed variance of the runs.
     pub(crate) fn shares(&self) -> Vec<f64> {
-        let largest = self.outputs.iter().map(|model| model.standardization.scale.abs()).fold(f64::MIN_POSITIVE, f64::max);
-        let squares: Vec<_> = self.outputs.iter().map(|model| (model.standardization.scale / largest).powi(2)).collect();
+        let largest =
+            self.outputs.iter().map(|model| model.standardization.scale.abs()).fold(f64::MIN_POSITIVE, f64::max);
+        let squares: Vec<_> =
+            self.outputs.iter().map(|model| (model.standardization.scale / largest).powi(2)).collect();
         let sum = squares.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         squares.into_iter().map(|square| square / sum).collect()
     }
@@ -73,6 +82,7 @@ impl MultiOutputModel {
         for (model, share) in self.outputs.iter().zip(&shares) {
             doubt.iter_mut().zip(model.doubt()).for_each(|(sum, doubt)| *sum += share * doubt);
         }
-        IndexPosterior::pooled(self.outputs.iter().map(|model| &model.indices).zip(shares), names.len()).indices(names, level, &doubt)
+        IndexPosterior::pooled(self.outputs.iter().map(|model| &model.indices).zip(shares), names.len())
+            .indices(names, level, &doubt)
     }
 }

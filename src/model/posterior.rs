@@ -35,18 +35,20 @@ impl IndexPosterior {
     /// `resolution` is the root of the model's mean square error per run.
     pub(crate) fn new(variances: BTreeMap<Term, TermVariance>, units: usize, widening: f64, resolution: f64) -> Self {
         let draws = 2 * variances.values().next().map_or(0, |term| term.cross.len());
-        let (mut first, mut total, mut whole) = (Array2::zeros((draws, units)), Array2::zeros((draws, units)), Array1::zeros(draws));
+        let (mut first, mut total, mut whole) =
+            (Array2::zeros((draws, units)), Array2::zeros((draws, units)), Array1::zeros(draws));
         let mut terms = Vec::new();
         for (term, TermVariance { variance, cross, square }) in variances {
             let excess = square.mean().unwrap_or(0.0);
             let moves = square.iter().zip(&cross).flat_map(|(square, cross)| [square + cross, square - cross]);
-            let values: Array1<f64> = moves.map(|moved| (variance + excess + widening * (moved - excess)).max(0.0)).collect();
+            let values: Array1<f64> =
+                moves.map(|moved| (variance + excess + widening * (moved - excess)).max(0.0)).collect();
             whole += &values;
             for &unit in &term {
                 total.column_mut(unit).scaled_add(1.0, &values);
                 first.column_mut(unit).scaled_add(f64::from(term.len() == 1), &values);
             }
-            terms.push((term, variance + crate::evidence::tune("EXCESS", 1.0) * excess));
+            terms.push((term, variance + excess));
         }
         let sum: f64 = terms.iter().map(|term| term.1).sum();
         terms.retain(|term| term.1 > NEGLIGIBLE * sum);
@@ -61,7 +63,9 @@ impl IndexPosterior {
     pub(crate) fn pooled<'a>(parts: impl Iterator<Item = (&'a Self, f64)>, units: usize) -> Self {
         let (mut sum, mut terms) = (Self::none(units), BTreeMap::new());
         for (part, weight) in parts.filter(|(part, _)| !part.whole.is_empty()) {
-            part.terms.iter().for_each(|(term, variance)| *terms.entry(term.clone()).or_insert(0.0) += weight * variance);
+            part.terms
+                .iter()
+                .for_each(|(term, variance)| *terms.entry(term.clone()).or_insert(0.0) += weight * variance);
             sum.resolution += weight * part.resolution;
             let (first, total, whole) = (&part.first * weight, &part.total * weight, &part.whole * weight);
             (sum.first, sum.total, sum.whole) = match sum.whole.len() == whole.len() {
@@ -81,9 +85,15 @@ impl IndexPosterior {
             for (unit, column) in variances.axis_iter(Axis(1)).enumerate() {
                 let shares = column.iter().zip(&self.whole).map(|(part, whole)| part / whole.max(f64::MIN_POSITIVE));
                 let shares = shares.sorted_by(f64::total_cmp).collect_vec();
-                let (estimate, spread) = (estimates[unit], (shares.iter().map(|share| (share - estimates[unit]).powi(2)).sum::<f64>() / shares.len() as f64).sqrt());
+                let (estimate, spread) = (
+                    estimates[unit],
+                    (shares.iter().map(|share| (share - estimates[unit]).powi(2)).sum::<f64>() / shares.len() as f64)
+                        .sqrt(),
+                );
                 let stretch = (2.0 * self.resolution * (estimate * (1.0 - estimate)).sqrt() / spread).clamp(1.0, 1e6);
-                let quantile = |p: f64| shares.get((p * shares.len() as f64) as usize).or(shares.last()).map_or(0.0, |share| *share);
+                let quantile = |p: f64| {
+                    shares.get((p * shares.len() as f64) as usize).or(shares.last()).map_or(0.0, |share| *share)
+                };
                 // `max` passes over the NaN of an index without spread.
                 let end = |p: f64| estimate + stretch.max(1.0) * (quantile(p) - estimate);
                 ends[[unit, 0]] = end((1.0 - level) / 2.0).clamp(0.0, estimate);
@@ -98,6 +108,7 @@ impl IndexPosterior {
 
     pub(crate) fn is_sound(&self, units: usize) -> bool {
         let sound = |(term, variance): &(Term, f64)| variance.is_finite() && term.iter().all(|&unit| unit < units);
-        self.terms.iter().all(sound) && [&self.first, &self.total].iter().all(|draws| draws.dim() == (self.whole.len(), units))
+        self.terms.iter().all(sound)
+            && [&self.first, &self.total].iter().all(|draws| draws.dim() == (self.whole.len(), units))
     }
 }

@@ -50,14 +50,19 @@ impl Setting {
 
 fn index_sections(indices: &SobolIndices, setting: &Setting) -> Vec<String> {
     let labels = setting.labels();
-    let order = (0..labels.len()).filter(|&unit| setting.varies(unit)).sorted_by(|&a, &b| indices.total[b].total_cmp(&indices.total[a]));
+    let order = (0..labels.len())
+        .filter(|&unit| setting.varies(unit))
+        .sorted_by(|&a, &b| indices.total[b].total_cmp(&indices.total[a]));
     let (mut shown, negligible): (Vec<_>, Vec<_>) = order.partition(|&unit| indices.total[unit] >= NEGLIGIBLE);
     let minor = shown.split_off(shown.len().min(MAX_LINES));
-    let [first, total] = [&indices.first_interval, &indices.total_interval].map(|ends| ends.as_ref().expect("a posterior"));
-    let mut rows = vec![["input", "first", "90% interval", "total", "90% interval", "Shapley"].map(String::from).to_vec()];
+    let [first, total] =
+        [&indices.first_interval, &indices.total_interval].map(|ends| ends.as_ref().expect("a posterior"));
+    let mut rows =
+        vec![["input", "first", "90% interval", "total", "90% interval", "Shapley"].map(String::from).to_vec()];
     for unit in shown {
         let [first, total] = [first, total].map(|ends| format!("{:.3} – {:.3}", ends[[unit, 0]], ends[[unit, 1]]));
-        let [alone, all, shapley] = [&indices.first, &indices.total, &indices.shapley].map(|values| format!("{:.3}", values[unit]));
+        let [alone, all, shapley] =
+            [&indices.first, &indices.total, &indices.shapley].map(|values| format!("{:.3}", values[unit]));
         rows.push(vec![labels[unit].clone(), alone, first, all, total, shapley]);
     }
     let mut sections = vec![align(&rows)];
@@ -68,7 +73,8 @@ fn index_sections(indices: &SobolIndices, setting: &Setting) -> Vec<String> {
     if let Some(bound) = negligible.iter().map(|&unit| total[[unit, 1]]).reduce(f64::max) {
         let names = negligible.iter().sorted().map(|&unit| labels[unit].clone()).collect_vec();
         let bound = (bound * 1000.0).ceil().max(1.0) / 1000.0;
-        let heading = if bound <= 0.02 { "Negligible" } else { "No effect found, but the runs are too few to rule one out" };
+        let heading =
+            if bound <= 0.02 { "Negligible" } else { "No effect found, but the runs are too few to rule one out" };
         sections.push(format!("{heading} (total index under {bound:.3}): {}.", list(&names, 60)));
     }
     let interactions = indices.terms.iter().filter(|(term, _)| term.len() > 1).collect_vec();
@@ -95,7 +101,10 @@ impl Setting {
             notes.push(format!("Rows dropped for missing values: {} (rows {}).", rows.len(), list(rows, 10)));
         }
         if self.held_out_units < self.rows {
-            notes.push(format!("The {} runs fall into {} sets, each of which Q² leaves out whole.", self.rows, self.held_out_units));
+            notes.push(format!(
+                "The {} runs fall into {} sets, each of which Q² leaves out whole.",
+                self.rows, self.held_out_units
+            ));
         }
         if let Some((input, count)) = self.recurring {
             let name = short(&self.inputs[input].name);
@@ -105,30 +114,42 @@ impl Setting {
             ));
         }
         if !self.constant_inputs.is_empty() {
-            notes.push(format!("Constant in this table, so of unknown effect: {}.", list(&names(&self.constant_inputs), 10)));
+            notes.push(format!(
+                "Constant in this table, so of unknown effect: {}.",
+                list(&names(&self.constant_inputs), 10)
+            ));
         }
         for group in self.units.iter().map(|unit| &unit.group).filter(|group| group.columns.len() > 1) {
             let columns = list(&names(&group.columns), 20);
             notes.push(match &group.reason {
                 Some(reason) => {
-                    format!("Grouped as one input, because they are dependent: {columns}.\n  For example, {}.", reason.split("; ").next().unwrap_or(reason))
+                    format!(
+                        "Grouped as one input, because they are dependent: {columns}.\n  For example, {}.",
+                        reason.split("; ").next().unwrap_or(reason)
+                    )
                 }
                 None => format!("{} is the group of {columns}.", short(&group.name)),
             });
         }
-        if self.units.iter().any(|unit| unit.group.reason.is_some()) && (0..self.units.len()).filter(|&unit| self.varies(unit)).count() == 1 {
+        if self.units.iter().any(|unit| unit.group.reason.is_some())
+            && (0..self.units.len()).filter(|&unit| self.varies(unit)).count() == 1
+        {
             notes.push("All inputs fall into one group, so the indices cannot rank them. To split it, declare `groups`; the indices then describe inputs varied independently, beyond these runs.".to_owned());
         }
         if !self.ignored_dependence.is_empty() {
             let pairs = list(&self.ignored_dependence, 3);
-            notes.push(format!("Taken as independent, but dependent in the table, so the indices extrapolate: {pairs}."));
+            notes.push(format!(
+                "Taken as independent, but dependent in the table, so the indices extrapolate: {pairs}."
+            ));
         }
         notes
     }
 }
 
 fn caution(q2: f64) -> String {
-    format!("The fit explains little (Q² = {q2:.2}): the indices are shares of that small part alone. More runs may help.")
+    format!(
+        "The fit explains little (Q² = {q2:.2}): the indices are shares of that small part alone. More runs may help."
+    )
 }
 
 impl MetaModel {
@@ -140,7 +161,9 @@ impl MetaModel {
     fn warning(&self) -> Option<String> {
         let name = short(&self.name);
         match self.accuracy.verdict {
-            Verdict::Constant => Some(format!("{name} is constant, or varies only by round-off, so every index is zero.")),
+            Verdict::Constant => {
+                Some(format!("{name} is constant, or varies only by round-off, so every index is zero."))
+            }
             Verdict::Unexplained => Some(format!(
                 "The fit explains little or nothing: in these {} runs, {name} cannot be told from noise. No index can be \
                  estimated, so all are reported as zero, with intervals from 0 to 1.",
@@ -176,14 +199,18 @@ impl MultiOutputModel {
         let q2 = 1.0 - models.iter().zip(&shares).map(|(model, share)| share * (1.0 - model.q2())).sum::<f64>();
         let mut sections = Vec::from_iter((q2 < POOR_Q2).then(|| caution(q2)));
         let (count, rows, inputs) = (models.len(), setting.rows, setting.inputs.len());
-        sections.push(format!("{count} outputs: {rows} runs, {inputs} inputs. Weighted by each output's variance, Q² = {} and:", format_q2(q2)));
+        sections.push(format!(
+            "{count} outputs: {rows} runs, {inputs} inputs. Weighted by each output's variance, Q² = {} and:",
+            format_q2(q2)
+        ));
         sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level"), setting));
         let mut rows = vec![["output", "weight", "Q²", "largest total indices"].map(String::from).to_vec()];
         let shown = count.min(11);
         for output in (0..shown).map(|k| k * (count - 1) / (shown - 1).max(1)) {
             let (model, indices) = (&models[output], models[output].sobol(LEVEL).expect("a valid level"));
             let leading = indices.total.iter().zip(setting.labels()).sorted_by(|a, b| b.0.total_cmp(a.0)).take(3);
-            let leading = leading.filter(|pair| *pair.0 >= 0.01).map(|(total, name)| format!("{name} {total:.2}")).join(", ");
+            let leading =
+                leading.filter(|pair| *pair.0 >= 0.01).map(|(total, name)| format!("{name} {total:.2}")).join(", ");
             let (q2, leading) = match model.accuracy.verdict {
                 Verdict::Fitted => (format_q2(model.q2()), leading),
                 Verdict::Constant => (String::new(), "none: it is constant, or varies only by round-off".to_owned()),
@@ -193,7 +220,8 @@ impl MultiOutputModel {
         }
         sections.push(align(&rows));
         let poor = models.iter().filter(|model| model.q2() < POOR_Q2).map(|model| short(&model.name)).collect_vec();
-        let poor = (!poor.is_empty()).then(|| format!("The fit explains little (Q² under {POOR_Q2}) of: {}.", list(&poor, 10)));
+        let poor = (!poor.is_empty())
+            .then(|| format!("The fit explains little (Q² under {POOR_Q2}) of: {}.", list(&poor, 10)));
         sections.push(poor.into_iter().chain(setting.notes()).join("\n"));
         sections.join("\n\n").trim_end().to_owned()
     }

@@ -69,7 +69,9 @@ pub(crate) fn split(form: &Form, extra: &[Product], partition: &[Unit]) -> (Vec<
     let mut entries = Vec::new();
     let products = form.products.iter().zip(1..).chain(extra.iter().map(|product| (product, usize::MAX)));
     // Low shapes first, so that orthonormalising the pieces in order mixes few of them.
-    for (product, parameter) in products.sorted_by_key(|(product, _)| product.iter().map(|p| p.1 + 2).product::<usize>()) {
+    for (product, parameter) in
+        products.sorted_by_key(|(product, _)| product.iter().map(|p| p.1 + 2).product::<usize>())
+    {
         let parts = product.iter().sorted_by_key(|part| owner[part.0]).chunk_by(|part| owner[part.0]);
         let pieces = parts.into_iter().map(|(unit, part)| position(unit, Piece::Shapes(part.copied().collect())));
         entries.push(Entry { pieces: pieces.collect(), parameter });
@@ -104,7 +106,9 @@ impl Pieces {
                     let axis = &form.axes[input];
                     let mut coefficients = vec![0.0; axis.size()];
                     coefficients[function] = 1.0;
-                    row.iter_mut().zip(&at.stencils[input]).for_each(|(value, at)| *value = axis.value(&coefficients, at));
+                    row.iter_mut()
+                        .zip(&at.stencils[input])
+                        .for_each(|(value, at)| *value = axis.value(&coefficients, at));
                 }
             }
         }

@@ -70,7 +70,8 @@ pub(crate) fn term_variances(
     let project = |parameters: &[f64]| {
         let coordinates = units.iter().zip(&bases).map(|(unit, (basis, _))| {
             let parts = product(basis.view(), waves(form, parameters, &unit.nodes).t());
-            let complex = |(function, k): (usize, usize)| Complex64::new(parts[[function, 2 * k]], parts[[function, 2 * k + 1]]);
+            let complex =
+                |(function, k): (usize, usize)| Complex64::new(parts[[function, 2 * k]], parts[[function, 2 * k + 1]]);
             Array2::from_shape_fn((parts.nrows(), parts.ncols() / 2), complex)
         });
         monitor.check()?;
@@ -147,7 +148,8 @@ fn projections<'a>(
     keys: impl Iterator<Item = &'a Key>,
 ) -> Vec<f64> {
     let count = coefficients.len();
-    let row = |unit: usize, function: usize| &coordinates[unit].as_slice().expect("row-major")[function * count..][..count];
+    let row =
+        |unit: usize, function: usize| &coordinates[unit].as_slice().expect("row-major")[function * count..][..count];
     let multiply = |values: &mut [Complex64], by: &[Complex64]| values.iter_mut().zip(by).for_each(|(v, by)| *v *= by);
     let mut absent: BTreeMap<Term, Vec<Complex64>> = BTreeMap::new();
     let (mut values, mut term) = (coefficients.to_vec(), Term::new());
@@ -155,7 +157,9 @@ fn projections<'a>(
         term.splice(.., key.iter().map(|part| part.0));
         if !absent.contains_key(&term) {
             let mut means = coefficients.to_vec();
-            (0..coordinates.len()).filter(|unit| !term.contains(unit)).for_each(|unit| multiply(&mut means, row(unit, 0)));
+            (0..coordinates.len())
+                .filter(|unit| !term.contains(unit))
+                .for_each(|unit| multiply(&mut means, row(unit, 0)));
             absent.insert(term.clone(), means);
         }
         values.copy_from_slice(&absent[&term]);

@@ -57,7 +57,12 @@ handle!(Model, "Model", MetaModel, {
         Ok(self.0.grid(input, count)?.into_pyarray(py))
     }
 
-    fn effect<'py>(&self, term: Vec<usize>, x: PyReadonlyArray2<'py, f64>, job: Job) -> PyResult<(Vector<'py>, Vector<'py>)> {
+    fn effect<'py>(
+        &self,
+        term: Vec<usize>,
+        x: PyReadonlyArray2<'py, f64>,
+        job: Job,
+    ) -> PyResult<(Vector<'py>, Vector<'py>)> {
         let (model, rows) = (self.0.clone(), x.to_owned_array());
         let effect = job.run(move |_| model.effect(&term, rows.view()))?;
         Ok((effect.values.into_pyarray(x.py()), effect.std.into_pyarray(x.py())))
@@ -96,10 +101,28 @@ handle!(Models, "Models", MultiOutputModel, {
 /// A law as a dictionary, told apart by its keys.
 #[derive(FromPyObject)]
 enum Declared {
-    Uniform { #[pyo3(item)] low: f64, #[pyo3(item)] high: f64 },
-    Quantiles { #[pyo3(item)] quantiles: Vec<f64> },
-    Discrete { #[pyo3(item)] values: Vec<f64>, #[pyo3(item)] probabilities: Vec<f64> },
-    Categorical { #[pyo3(item)] levels: Vec<String>, #[pyo3(item)] probabilities: Option<Vec<f64>> },
+    Uniform {
+        #[pyo3(item)]
+        low: f64,
+        #[pyo3(item)]
+        high: f64,
+    },
+    Quantiles {
+        #[pyo3(item)]
+        quantiles: Vec<f64>,
+    },
+    Discrete {
+        #[pyo3(item)]
+        values: Vec<f64>,
+        #[pyo3(item)]
+        probabilities: Vec<f64>,
+    },
+    Categorical {
+        #[pyo3(item)]
+        levels: Vec<String>,
+        #[pyo3(item)]
+        probabilities: Option<Vec<f64>>,
+    },
 }
 
 impl From<Declared> for Law {
@@ -125,14 +148,21 @@ pub(super) struct Request {
 }
 
 #[pyfunction]
-pub(super) fn fit(x: PyReadonlyArray2<f64>, y: PyReadonlyArray2<f64>, request: Request, job: Job) -> PyResult<Vec<Model>> {
+pub(super) fn fit(
+    x: PyReadonlyArray2<f64>,
+    y: PyReadonlyArray2<f64>,
+    request: Request,
+    job: Job,
+) -> PyResult<Vec<Model>> {
     let (x, y): (Array2<f64>, Array2<f64>) = (x.to_owned_array(), y.to_owned_array());
     let input = |(name, law): (String, Option<Declared>)| Input::new(name, law.map_or(Law::Observed, Law::from));
     let fitted = job.run(move |monitor| {
         let options = FitOptions {
             inputs: Some(request.inputs.into_iter().map(input).collect()),
             outputs: Some(request.outputs),
-            groups: request.groups.map(|groups| groups.into_iter().map(|(name, columns)| Group::new(name, columns)).collect()),
+            groups: request
+                .groups
+                .map(|groups| groups.into_iter().map(|(name, columns)| Group::new(name, columns)).collect()),
             max_order: request.max_order,
             missing: if request.drop_missing { Missing::Drop } else { Missing::Raise },
             units: request.units,

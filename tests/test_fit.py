@@ -1,0 +1,176 @@
+"""`fit` against analytic indices, and its invariances."""
+
+import numpy as np
+import pytest
+from functions import ISHIGAMI_FIRST, ISHIGAMI_PARTS, ISHIGAMI_TOTAL, cube, ishigami, ishigami_runs, noise, product_indices
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import qmc
+
+import rkhsmetamod as rk
+
+BOX = (-np.pi, np.pi)
+
+
+def flat(indices):
+    return np.concatenate([indices.first, indices.total, indices.shapley])
+
+
+def test_ishigami():
+    model = rk.fit(*ishigami_runs(200), inputs=BOX)
+    indices = model.sobol()
+    assert_allclose(indices.first, ISHIGAMI_FIRST, atol=1e-3)
+    assert_allclose(indices.total, ISHIGAMI_TOTAL, atol=1e-3)
+    assert_allclose(indices.shapley, (ISHIGAMI_FIRST + ISHIGAMI_TOTAL) / 2, atol=1e-3)
+    assert list(indices.terms)[:3] == [("x2",), ("x1",), ("x1", "x3")]
+    assert indices.terms["x1", "x3"] == pytest.approx(ISHIGAMI_PARTS[2], abs=1e-3)
+    assert model.variance == pytest.approx(13.8446, rel=1e-3)
+    X, y = ishigami_runs(1000, seed=1)
+    assert np.mean((model.predict(X) - y) ** 2) < 1e-4
+    assert model.q2 > 0.9999
+    assert model.noise_share < 1e-4
+
+
+def test_g_function():
+    c, X = np.array([0.2, 0.6, 0.8, 100, 100]), cube(200, 5)
+    indices = rk.fit(X, np.prod((np.abs(4 * X - 2) + c) / (1 + c), axis=1), inputs=(0, 1)).sobol()
+    assert_allclose([indices.first, indices.total], product_indices(1, 1 / (3 * (1 + c) ** 2)), atol=3e-3)
+
+
+KINDS = {
+    "ridge": lambda X: np.tanh(X @ [3, -2, 1.5, 1]),
+    "product": lambda X: np.prod(X + np.array([0, 0.2, 0.5, -0.5]), axis=1),
+    "branches": lambda X: np.minimum(X[:, 0] + X[:, 1], 2 * X[:, 2] * X[:, 3]),
+    "jump": lambda X: (X[:, 0] > 0.4) * X[:, 1] + np.sin(9 * X[:, 2]),
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_indices_are_those_of_the_predictor(kind):
+    X = cube(250, 4)
+    model = rk.fit(X, KINDS[kind](X), inputs=(0, 1))
+    A, B = np.hsplit(qmc.Sobol(8, rng=0).random_base2(16), 2)
+    base, indices = model.predict(A), model.sobol()
+    changes = [model.predict(np.where(np.arange(4) == a, B, A)) - base for a in range(4)]
+    # The posterior's own variance is counted in the indices too.
+    assert_allclose(indices.total, [np.mean(d**2) / 2 / base.var() for d in changes], atol=1e-3 + 1 - model.q2)
+    assert np.mean((base - KINDS[kind](A)) ** 2) / base.var() < 0.03
+    assert sum(indices.terms.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_indices_are_ordered_on_random_problems(seed):
+    rng = np.random.default_rng(seed)
+    n, d = rng.integers(3, 90), rng.integers(1, 7)
+    X = rng.standard_normal((n, d)) ** rng.integers(1, 4, d)
+    model = rk.fit(X, np.sin(X @ rng.standard_normal(d)) + X[:, 0] * X[:, -1] + rng.random() * noise(n, seed))
+    s = model.sobol()
+    for lower, upper in ((0, s.first), (s.first, s.shapley), (s.shapley, s.total), (s.total, 1)):
+        assert np.all(lower <= upper + 1e-12)
+    for ends, estimates in ((s.first_interval, s.first), (s.total_interval, s.total)):
+        assert np.all((ends[:, 0] >= 0) & (ends[:, 0] <= estimates) & (estimates <= ends[:, 1]) & (ends[:, 1] <= 1))
+    assert np.isfinite(model.predict(100 * X, return_std=True)).all()
+    assert model.q2 <= 1
+    assert 0 <= model.noise_share <= 1
+
+
+def test_inputs_that_act_only_together_are_found_among_many():
+    X = cube(250, 30)
+    y = 6 * (X[:, 7] - 0.5) * (X[:, 22] - 0.5) + X[:, 3] + 0.05 * noise(250)
+    indices = rk.fit(X, y, inputs=(0, 1)).sobol()
+    assert indices.terms["x8", "x23"] == pytest.approx(0.75, abs=0.03)
+    assert np.delete(indices.total, [3, 7, 22]).sum() < 0.005
+
+
+def test_noise_q2_and_std_are_honest():
+    model = rk.fit(*ishigami_runs(400, sigma=1), inputs=BOX)
+    X, y = ishigami_runs(4000, sigma=1, seed=1)
+    mean, std = model.predict(X, return_std=True)
+    assert model.noise_share == pytest.approx(1 / 14.84, rel=0.25)
+    assert 1 - model.q2 == pytest.approx(np.mean((mean - y) ** 2) / y.var(), rel=0.25)
+    assert 0.75 < np.mean(np.abs(mean - ishigami(X)) < 1.645 * std) <= 1
+    assert np.median(std) < 0.4
+
+
+def test_intervals_cover_and_follow_the_level():
+    covered = []
+    for seed in range(12):
+        X = cube(80, 3, seed)
+        model = rk.fit(X, X @ [3, 2, 1] + 0.4 * noise(80, seed), inputs=(0, 1))
+        low, high = model.sobol().first_interval.T
+        covered += list((low <= np.array([9, 4, 1]) / 14) & (np.array([9, 4, 1]) / 14 <= high))
+    assert np.mean(covered) >= 0.8
+    assert np.all(np.diff(model.sobol(0.5).first_interval) < np.diff(model.sobol(0.99).first_interval))
+
+
+@pytest.mark.parametrize(("n", "d"), [(5, 2), (15, 3), (30, 20), (60, 5), (100, 10), (300, 4)])
+def test_pure_noise_gives_no_confident_index(n, d):
+    for seed in range(5):
+        model = rk.fit(cube(n, d, seed), noise(n, seed))
+        assert model.sobol().total_interval[:, 0].max() < 0.05
+        assert model.summary().startswith("The fit explains little")
+
+
+def test_a_handful_of_rows():
+    X = cube(6, 2)
+    model = rk.fit(X, np.sin(7 * X[:, 0]) + X[:, 1] ** 2)
+    assert np.diff(model.sobol().total_interval).min() > 0.2
+    assert np.isfinite(rk.fit(X[:3], X[:3, 0]).predict(X)).all()
+    with pytest.raises(ValueError, match="at least 3 rows"):
+        rk.fit(X[:2], X[:2, 0])
+
+
+def test_effects_match_the_analytic_terms():
+    model = rk.fit(*ishigami_runs(200), inputs=BOX)
+    curve = model.effect("x2")
+    assert_allclose(curve.grid[0][[0, -1]], BOX)
+    assert_allclose(curve.values, 7 * np.sin(curve.grid[0]) ** 2 - 3.5, atol=0.03)
+    assert np.all((curve.lower < curve.values) & (curve.values < curve.upper))
+    a, b = np.linspace(-3, 3, 7), np.array([0.0, 2.0])
+    surface = model.effect(("x3", "x1"), [b, a])
+    assert_allclose(surface.values, np.outer(0.1 * (b**4 - np.pi**4 / 5), np.sin(a)), atol=0.02)
+    assert_allclose(model.effect(2).values, 0, atol=0.02)
+
+
+def test_effects_add_up_to_the_prediction():
+    X = cube(80, 2)
+    model = rk.fit(X, np.tanh(4 * X[:, 0] - 3 * X[:, 1]), inputs=(0, 1))
+    a, b, both = (model.effect(term, points=9) for term in ("x1", "x2", "x1:x2"))
+    predicted = model.predict(np.stack(np.meshgrid(*both.grid, indexing="ij"), -1).reshape(-1, 2))
+    assert np.ptp(predicted - (a.values[:, None] + b.values + both.values).ravel()) < 1e-9
+
+
+def test_max_order():
+    X = cube(120, 4)
+    for order in (1, 2):
+        assert max(map(len, rk.fit(X, X.prod(1), max_order=order).sobol().terms)) == order
+
+
+def test_threads_do_not_change_the_result():
+    X, y = ishigami_runs(300, sigma=0.5)
+    one, three = (rk.fit(X, y, n_threads=threads) for threads in (1, 3))
+    assert_array_equal(flat(one.sobol()), flat(three.sobol()))
+    assert_array_equal(one.predict(X, return_std=True), three.predict(X, return_std=True))
+
+
+@pytest.mark.parametrize("kind", ["branches", "jump"])
+def test_units_and_order_change_nothing(kind):
+    X = cube(150, 4)
+    y = KINDS[kind](X) + 0.05 * noise(150)
+    expected, rows, columns = flat(rk.fit(X, y).sobol()), np.random.default_rng(0).permutation(150), [2, 0, 3, 1]
+    assert_allclose(flat(rk.fit(X * [1e-13, -3, 1e13, 1] + [0, 5, 0, 1e6], -1e13 * y + 1e17).sobol()), expected, atol=1e-3)
+    assert_allclose(flat(rk.fit(X, 1e-13 * y).sobol()), expected, atol=1e-3)
+    assert_allclose(flat(rk.fit(X[rows][:, columns], y[rows]).sobol()), expected.reshape(3, 4)[:, columns].ravel(), atol=1e-3)
+
+
+def test_many_rows_are_all_used():
+    X, y = ishigami_runs(40_000, sigma=1)
+    errors = [np.mean((rk.fit(X[:n], y[:n]).predict(X[:5000]) - ishigami(X[:5000])) ** 2) for n in (2000, 40_000)]
+    assert errors[1] < errors[0] / 6
+
+
+def test_summary():
+    X, y = ishigami_runs(200)
+    text = rk.fit(np.column_stack([X, cube(200, 1)]), y, inputs=[BOX] * 3 + [(0, 1)]).summary()
+    assert "Q² = 0.9999" in text
+    assert "x1 : x3      0.244" in text
+    assert "Negligible (total index under 0.001): x4." in text
