@@ -58,9 +58,8 @@ if __name__ == "__main__":
         (X, Y), start = tables[name], time.perf_counter()
         with tempfile.TemporaryDirectory() as folder:
             rk.fit(X, Y).save(path := Path(folder, "model.rkm"))
-            print(
-                f"\n{rk.load(path).summary()}\n\n== {name}: {time.perf_counter() - start:.1f} s, {path.stat().st_size / 1e6:.1f} MB"
-            )
+            print(f"\n{rk.load(path).summary()}\n")
+            print(f"== {name}: {time.perf_counter() - start:.1f} s, {path.stat().st_size / 1e6:.1f} MB")
         if name in PEERS:
             error = hold_out_error(X, Y.iloc[:, 0])
             advantages.append(min(PEERS[name]) / error)

@@ -3,10 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rkhsmetamod as rk
 from functions import cube, noise
 from numpy.testing import assert_allclose
-
-import rkhsmetamod as rk
 
 
 def found(X):
@@ -40,7 +39,9 @@ def test_independent_designs_are_rarely_grouped(design):
     def draw(seed):
         U = cube(50, 20, seed)
         if design == "scenarios":
-            return np.column_stack([np.repeat(np.where(np.arange(20) < 15, U, U > 0.5), 6, 0), np.tile(np.arange(6), 50)])
+            return np.column_stack(
+                [np.repeat(np.where(np.arange(20) < 15, U, U > 0.5), 6, 0), np.tile(np.arange(6), 50)]
+            )
         return {"uniform": U, "skewed": U**-2, "discrete": np.floor(U**3 * (2 + np.arange(20) % 5))}[design]
 
     assert sum(bool(found(draw(seed))) for seed in range(300)) < 3
@@ -66,7 +67,12 @@ def test_a_group_has_its_joint_law_and_costs_no_accuracy():
 
 @pytest.mark.parametrize(
     ("groups", "cause"),
-    [({"g": ["x1", "x9"]}, "'x9'"), ({"g": [0, 1], "h": [1]}, "twice"), ({"g": []}, "no columns"), ({"x3": [0, 1]}, "name")],
+    [
+        ({"g": ["x1", "x9"]}, "'x9'"),
+        ({"g": [0, 1], "h": [1]}, "twice"),
+        ({"g": []}, "no columns"),
+        ({"x3": [0, 1]}, "name"),
+    ],
 )
 def test_bad_groups(groups, cause):
     with pytest.raises(ValueError, match=cause):

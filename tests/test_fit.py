@@ -2,11 +2,19 @@
 
 import numpy as np
 import pytest
-from functions import ISHIGAMI_FIRST, ISHIGAMI_PARTS, ISHIGAMI_TOTAL, cube, ishigami, ishigami_runs, noise, product_indices
+import rkhsmetamod as rk
+from functions import (
+    ISHIGAMI_FIRST,
+    ISHIGAMI_PARTS,
+    ISHIGAMI_TOTAL,
+    cube,
+    ishigami,
+    ishigami_runs,
+    noise,
+    product_indices,
+)
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import qmc
-
-import rkhsmetamod as rk
 
 BOX = (-np.pi, np.pi)
 
@@ -157,9 +165,13 @@ def test_units_and_order_change_nothing(kind):
     X = cube(150, 4)
     y = KINDS[kind](X) + 0.05 * noise(150)
     expected, rows, columns = flat(rk.fit(X, y).sobol()), np.random.default_rng(0).permutation(150), [2, 0, 3, 1]
-    assert_allclose(flat(rk.fit(X * [1e-13, -3, 1e13, 1] + [0, 5, 0, 1e6], -1e13 * y + 1e17).sobol()), expected, atol=1e-3)
+    assert_allclose(
+        flat(rk.fit(X * [1e-13, -3, 1e13, 1] + [0, 5, 0, 1e6], -1e13 * y + 1e17).sobol()), expected, atol=1e-3
+    )
     assert_allclose(flat(rk.fit(X, 1e-13 * y).sobol()), expected, atol=1e-3)
-    assert_allclose(flat(rk.fit(X[rows][:, columns], y[rows]).sobol()), expected.reshape(3, 4)[:, columns].ravel(), atol=1e-3)
+    assert_allclose(
+        flat(rk.fit(X[rows][:, columns], y[rows]).sobol()), expected.reshape(3, 4)[:, columns].ravel(), atol=1e-3
+    )
 
 
 def test_many_rows_are_all_used():

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rkhsmetamod as rk
 from functions import cube, noise, product_indices
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-
-import rkhsmetamod as rk
 
 LAWS = {
     "normal": [stats.norm(3, 1), stats.norm(-2, 0.5), stats.norm(1, 1)],
@@ -49,12 +48,19 @@ def test_the_observed_law_is_the_default():
 def test_a_salib_problem_and_other_spellings():
     laws = [stats.norm(3, 1), stats.lognorm(0.5, scale=np.e), stats.uniform(1, 2)]
     X = draw(laws, 80)
-    problem = {"num_vars": 3, "names": ["a", "b", "c"], "bounds": [[3, 1], [1, 0.5], [1, 3]], "dists": ["norm", "lognorm", "unif"]}
+    problem = {
+        "num_vars": 3,
+        "names": ["a", "b", "c"],
+        "bounds": [[3, 1], [1, 0.5], [1, 3]],
+        "dists": ["norm", "lognorm", "unif"],
+    }
     expected, named = rk.fit(X, X.prod(1), inputs=laws).sobol(), rk.fit(X, X.prod(1), inputs=problem).sobol()
     assert named.names == ("a", "b", "c")
     assert_allclose(named.total, expected.total, atol=1e-6)
     by_name = {"c": (1, 3), "b": laws[1], "a": stats.Normal(mu=3, sigma=1)}
-    assert_allclose(rk.fit(pd.DataFrame(X, columns=list("abc")), X.prod(1), inputs=by_name).sobol().total, expected.total, atol=1e-4)
+    assert_allclose(
+        rk.fit(pd.DataFrame(X, columns=list("abc")), X.prod(1), inputs=by_name).sobol().total, expected.total, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize(
@@ -94,7 +100,9 @@ def test_prediction_beyond_the_runs():
 
 def categorical_runs():
     rng = np.random.default_rng(0)
-    X = pd.DataFrame({"x": rng.random(240), "kind": rng.permutation(list("abc") * 80), "on": rng.permutation([True, False] * 120)})
+    X = pd.DataFrame(
+        {"x": rng.random(240), "kind": rng.permutation(list("abc") * 80), "on": rng.permutation([True, False] * 120)}
+    )
     return X, (1 + X.x) * X.kind.map({"a": 1.0, "b": 3.0, "c": 2.0}) * (1 + X.on)
 
 
@@ -104,7 +112,9 @@ def test_categories():
     indices = model.sobol()
     assert_allclose([indices.first, indices.total], product_indices([1.5, 2, 1.5], [1 / 12, 2 / 3, 1 / 4]), atol=0.005)
     effect = model.effect("kind")
-    assert dict(zip(effect.grid[0], effect.values, strict=True)) == pytest.approx({"a": -2.25, "b": 2.25, "c": 0}, abs=0.01)
+    assert dict(zip(effect.grid[0], effect.values, strict=True)) == pytest.approx(
+        {"a": -2.25, "b": 2.25, "c": 0}, abs=0.01
+    )
     for kinds in (X.kind.map({"a": "zz", "b": "<b>", "c": "A"}), X.kind.astype("category")):
         assert_array_equal(rk.fit(X.assign(kind=kinds), y, inputs={"x": (0, 1)}).sobol().total, indices.total)
     with pytest.raises(ValueError, match=r"'kind' is 'd' in row 0, an unseen level"):

@@ -15,7 +15,7 @@ import rkhsmetamod as rk
 from numpy.testing import assert_array_equal
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-ESTIMATORS = {"penalized": lambda X, y: rk.fit_grid(X, y, gamma=0.01, frc=2000)[0]}
+ESTIMATORS = {"penalized": lambda X, y: rk.fit_grid(X, y, gamma=0.01, frc=2000)[0], "fit": rk.fit}
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS.values(), ids=ESTIMATORS)
 
 

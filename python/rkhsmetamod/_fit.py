@@ -124,8 +124,7 @@ def _distribute(X: Floats, Y: Floats, request: Request, n_threads: int | None, n
 
 def _check_size(X: Any, y: Any) -> None:
     """Refuses oversized arrays and frames before they are copied."""
-    rows, inputs, *_ = (*getattr(X, "shape", ()), 1, 1)
-    _, outputs, *_ = (*getattr(y, "shape", ()), 1, 1)
+    (rows, inputs), (_, outputs) = ([*tuple(getattr(table, "shape", [])), 1, 1][:2] for table in (X, y))
     if all(isinstance(size, int) for size in (rows, inputs, outputs)):
         _core.check_size(rows, inputs, outputs)
 

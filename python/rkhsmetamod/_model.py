@@ -148,7 +148,9 @@ class MultiOutputModel(_Fitted):
     @classmethod
     def _from_core(cls, core: Models) -> MultiOutputModel:
         models = [MetaModel._from_core(model) for model in core.outputs()]
-        shared = {name: getattr(models[0], name) for name in _Fitted.__dataclass_fields__} | {"_core": core}
+        shared: dict[str, Any] = {name: getattr(models[0], name) for name in _Fitted.__dataclass_fields__} | {
+            "_core": core
+        }
         q2, noise_share = frozen(np.array([(model.q2, model.noise_share) for model in models])).T
         return cls(**shared, outputs={model.name: model for model in models}, q2=q2, noise_share=noise_share)
 

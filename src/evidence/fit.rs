@@ -6,7 +6,14 @@ use itertools::Itertools;
 use ndarray::{Array1, ArrayView1, ArrayView2, Axis, s};
 use rayon::prelude::*;
 
-use super::{FitOptions, conclusion::Conclusion, pool::OrderLimit, sample::Sample, screening::screen, search::Search};
+use super::{
+    FitOptions,
+    conclusion::{CHECKED_ROWS, Conclusion},
+    pool::OrderLimit,
+    sample::Sample,
+    screening::screen,
+    search::Search,
+};
 use crate::{
     Input, MetaModel, Monitor, MultiOutputModel, Result,
     input::{axis, partition, runs::Runs, standardization::Standardization},
@@ -180,69 +187,62 @@ impl Job<'_> {
         name: &str,
         standardization: Standardization,
         observed: ArrayView1<f64>,
-        conclusion: Option<(Conclusion, &Search)>,
+        found: Option<(Conclusion, &Search)>,
         monitor: &Monitor,
     ) -> Result<MetaModel> {
-        let (setting, rows) = (self.setting.clone(), self.setting.rows as f64);
-        let inputs = (setting.inputs.len() - setting.constant_inputs.len()) as f64;
-        // Among many inputs, some fit pure noise by chance.
-        let Some((mut conclusion, search)) =
-            conclusion.filter(|found| found.0.gain > inputs.ln() && found.0.error < 1.0)
+        let (setting, name) = (self.setting.clone(), name.to_owned());
+        let verdict = found.as_ref().map(|(conclusion, search)| verdict(conclusion, &search.sample));
+        let Some(((conclusion, search), verdict)) = found.zip(verdict).filter(|pair| pair.1 != Verdict::Unexplained)
         else {
-            let varies = standardization.scale != 0.0;
-            let left_out = observed
-                .iter()
-                .zip(&self.runs.kept)
-                .take(5000)
-                .map(|(&y, &row)| (row, y, standardization.offset - (y - standardization.offset) / (rows - 1.0)));
-            let (verdict, error) =
-                if varies { (Verdict::Unexplained, (rows / (rows - 1.0)).powi(2)) } else { (Verdict::Constant, 0.0) };
-            let accuracy = Accuracy {
-                verdict,
-                q2: 1.0 - error,
-                noise_share: f64::from(varies),
-                widening: 1.0,
-                left_out: left_out.collect(),
-            };
             let axis = |(input, column): (&Input, ArrayView1<f64>)| {
                 axis::Axis::candidates(&input.law, &column.to_vec(), &[], 1).remove(0)
             };
             let axes = setting.inputs.iter().zip(self.runs.x.columns()).map(axis).collect();
             let (expansion, indices) =
-                (Expansion::constant(axes, 1.0 / rows), IndexPosterior::none(setting.units.len()));
-            return Ok(MetaModel { setting, name: name.to_owned(), standardization, expansion, accuracy, indices });
+                (Expansion::constant(axes, 1.0 / setting.rows as f64), IndexPosterior::none(setting.units.len()));
+            let accuracy = self.accuracy_of_mean(standardization, observed);
+            return Ok(MetaModel { setting, name, standardization, expansion, accuracy, indices });
         };
-        let span = search.restore_order(&mut conclusion.expansion.form);
-        let terms = term_variances(&conclusion.expansion, &span, &setting.units, monitor)?;
-        conclusion.expansion.form.trim_shapes(&[]);
-        let (error, widening) = (
-            conclusion.error,
-            WIDENING * ((conclusion.error - conclusion.noise) / conclusion.variance).max(1.0).sqrt(),
-        );
-        let pair = |&(row, residual): &(usize, f64)| {
+        let (Conclusion { mut expansion, noise, variance, gain, .. }, rows) = (conclusion, search.sample.len() as f64);
+        // With a weak signal, rows left out flatter the fit far more than its evidence does.
+        let error = conclusion.error.max(((-3.0 * gain / rows).exp() - 0.05).min(1.0));
+        let widening = WIDENING * ((error - noise) / variance).max(1.0).sqrt();
+        let span = search.restore_order(&mut expansion.form);
+        let terms = term_variances(&expansion, &span, &setting.units, monitor)?;
+        let indices =
+            IndexPosterior::new(terms, setting.units.len(), widening, RESOLUTION * ((error - noise) / rows).sqrt());
+        expansion.form.trim_shapes(&[]);
+        let entry = |&(row, residual): &(usize, f64)| {
             (self.runs.kept[row], observed[row], observed[row] - standardization.scale * residual)
         };
-        let left_out = conclusion.left_out.iter().map(pair).sorted_by_key(|entry| entry.0).collect();
-        let accuracy = Accuracy {
-            verdict: Verdict::Fitted,
-            q2: 1.0 - error,
-            noise_share: conclusion.noise.min(error).min(1.0),
-            widening,
-            left_out,
+        let left_out = conclusion.left_out.iter().map(entry).sorted_by_key(|entry| entry.0).collect();
+        let accuracy = Accuracy { verdict, q2: 1.0 - error, noise_share: noise.min(error), widening, left_out };
+        Ok(MetaModel { setting, name, standardization, expansion, accuracy, indices })
+    }
+
+    fn accuracy_of_mean(
+        &self,
+        Standardization { offset, scale }: Standardization,
+        observed: ArrayView1<f64>,
+    ) -> Accuracy {
+        let others = observed.len() as f64 - 1.0;
+        let entry = |(&y, &row): (&f64, &usize)| (row, y, offset - (y - offset) / others);
+        let left_out = observed.iter().zip(&self.runs.kept).take(CHECKED_ROWS).map(entry).collect();
+        let (verdict, q2, noise_share) = match scale {
+            0.0 => (Verdict::Constant, 1.0, 0.0),
+            _ => (Verdict::Unexplained, 1.0 - (1.0 + 1.0 / others).powi(2), 1.0),
         };
-        let indices = IndexPosterior::new(
-            terms,
-            setting.units.len(),
-            widening,
-            RESOLUTION * ((error - conclusion.noise) / rows).sqrt(),
-        );
-        Ok(MetaModel {
-            setting,
-            name: name.to_owned(),
-            standardization,
-            expansion: conclusion.expansion,
-            accuracy,
-            indices,
-        })
+        Accuracy { verdict, q2, noise_share, widening: 1.0, left_out }
+    }
+}
+
+/// Among many inputs, some fit pure noise by chance. In simulations it rarely gained as much as is asked here.
+fn verdict(conclusion: &Conclusion, sample: &Sample) -> Verdict {
+    if conclusion.gain > 1.0 + 3.0 * (sample.varying.len() as f64).ln() && conclusion.error < 1.0 {
+        Verdict::Fitted
+    } else if sample.len() < 12 && conclusion.error < 0.15 {
+        Verdict::Tentative
+    } else {
+        Verdict::Unexplained
     }
 }

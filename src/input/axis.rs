@@ -115,8 +115,9 @@ impl Axis {
         let (near, far) = if median - low < high - median { (low, high) } else { (high, low) };
         let middle = (median - near) / (far - near);
         if middle > 1e-100 && middle < SKEW {
-            // The shifted logarithm that puts the median in the middle.
-            let bend = snap(((1.0 - 2.0 * middle) / (middle * middle)).ln()).exp();
+            // The shifted logarithm that puts the median in the middle, or the plain one if that is much the same.
+            let (balanced, plain) = ((1.0 - 2.0 * middle) / (middle * middle), (far - near) / near);
+            let bend = snap(if (0.05..20.0).contains(&(plain / balanced)) { plain } else { balanced }.ln()).exp();
             return vec![numeric(near, far - near, bend), affine];
         }
         vec![affine]

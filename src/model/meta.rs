@@ -77,6 +77,8 @@ impl Setting {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Verdict {
     Fitted,
+    /// A handful of runs are fitted well, but so might noise be.
+    Tentative,
     /// The output varies by round-off at most.
     Constant,
     /// The output cannot be told from noise.
@@ -241,7 +243,7 @@ impl MetaModel {
         let unexplained = 1.0 - self.q2();
         let doubt = match self.accuracy.verdict {
             Verdict::Constant => 0.0,
-            Verdict::Unexplained => 1.0,
+            Verdict::Unexplained | Verdict::Tentative => 1.0,
             // What a one-coefficient effect at two standard errors would hold.
             Verdict::Fitted => 4.0 * unexplained / (self.setting.held_out_units as f64 * self.q2().max(1e-3)),
         };

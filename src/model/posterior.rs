@@ -76,7 +76,7 @@ impl IndexPosterior {
         Self { terms: terms.into_iter().collect(), ..sum }
     }
 
-    /// `doubt` is the index that a term may have and yet have gone unseen.
+    /// `doubt` is the index that a term may have and yet have gone unseen. At 1, nothing is known.
     pub(crate) fn indices(&self, names: Vec<String>, level: f64, doubt: &[f64]) -> Result<SobolIndices> {
         require!(level > 0.0 && level < 1.0, "level", "is {level}, but must be between 0 and 1, such as 0.9");
         let mut indices = SobolIndices::from_variances(names, self.terms.iter().cloned());
@@ -96,7 +96,7 @@ impl IndexPosterior {
                 };
                 // `max` passes over the NaN of an index without spread.
                 let end = |p: f64| estimate + stretch.max(1.0) * (quantile(p) - estimate);
-                ends[[unit, 0]] = end((1.0 - level) / 2.0).clamp(0.0, estimate);
+                ends[[unit, 0]] = if doubt[unit] < 1.0 { end((1.0 - level) / 2.0).clamp(0.0, estimate) } else { 0.0 };
                 ends[[unit, 1]] = end((1.0 + level) / 2.0).max(estimate).max(doubt[unit]).min(1.0);
             }
             Some(ends)

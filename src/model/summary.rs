@@ -169,6 +169,10 @@ impl MetaModel {
                  estimated, so all are reported as zero, with intervals from 0 to 1.",
                 self.rows()
             )),
+            Verdict::Tentative => Some(format!(
+                "The fit explains little for certain: {} runs are too few to tell {name} from noise. Take the indices as a guess.",
+                self.rows()
+            )),
             Verdict::Fitted => (self.q2() < POOR_Q2).then(|| caution(self.q2())),
         }
     }
@@ -176,7 +180,7 @@ impl MetaModel {
     /// The quality of the fit, the indices that matter with their intervals, and the [`notes`](Self::notes).
     pub fn summary(&self) -> String {
         let mut sections = Vec::from_iter(self.warning());
-        if self.accuracy.verdict == Verdict::Fitted {
+        if matches!(self.accuracy.verdict, Verdict::Fitted | Verdict::Tentative) {
             sections.push(format!(
                 "{}: {} runs, {} inputs. Q² = {} on runs left out; noise and unresolved detail are {:.1}% of the variance.",
                 short(&self.name),
@@ -212,7 +216,7 @@ impl MultiOutputModel {
             let leading =
                 leading.filter(|pair| *pair.0 >= 0.01).map(|(total, name)| format!("{name} {total:.2}")).join(", ");
             let (q2, leading) = match model.accuracy.verdict {
-                Verdict::Fitted => (format_q2(model.q2()), leading),
+                Verdict::Fitted | Verdict::Tentative => (format_q2(model.q2()), leading),
                 Verdict::Constant => (String::new(), "none: it is constant, or varies only by round-off".to_owned()),
                 Verdict::Unexplained => (format_q2(model.q2()), "none: it cannot be told from noise".to_owned()),
             };
