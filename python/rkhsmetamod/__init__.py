@@ -1,6 +1,10 @@
 """Sparse Hoeffding (functional ANOVA) meta-models in kernel spaces, with exact Sobol indices."""
 
+from importlib import import_module
+from types import ModuleType
+
 from ._core import VERSION as __version__
+from ._design import design
 from ._effects import Effect
 from ._fit import fit
 from ._grams import GramMatrices, GramSpectra, gram_matrices, gram_spectra
@@ -35,6 +39,7 @@ __all__ = [
     "SupportSearch",
     "__version__",
     "cross_validate",
+    "design",
     "fit",
     "fit_grid",
     "fit_qmax",
@@ -46,3 +51,10 @@ __all__ = [
     "mu_max",
     "ridge_group_sparse",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`rk.plot` works without its import, and costs nothing until it is used."""
+    if name in ("plot", "sklearn", "test_functions"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

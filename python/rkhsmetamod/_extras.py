@@ -5,12 +5,13 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
+# Each module's distribution, and the extra that brings it.
 _PROVIDERS = {
-    "joblib": "'rkhsmetamod[parallel]'",
-    "matplotlib": "'rkhsmetamod[plot]'",
-    "pandas": "pandas",
-    "scipy": "'rkhsmetamod[design]'",
-    "sklearn": "'rkhsmetamod[sklearn]'",
+    "joblib": ("joblib", "parallel"),
+    "matplotlib": ("matplotlib", "plot"),
+    "pandas": ("pandas", "frames"),
+    "scipy": ("scipy", "design"),
+    "sklearn": ("scikit-learn", "sklearn"),
 }
 
 
@@ -20,4 +21,5 @@ def require(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise ImportError(f"this needs {package}; install it with: pip install {_PROVIDERS[package]}") from error
+        name, extra = _PROVIDERS[package]
+        raise ImportError(f"this needs the extra rkhsmetamod[{extra}]; install it with: pip install {name}") from error

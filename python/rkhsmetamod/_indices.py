@@ -8,6 +8,7 @@ from typing import Any
 
 from ._arguments import Floats, read_only
 from ._extras import require
+from ._html import view
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -45,6 +46,9 @@ class SobolIndices:
                 columns |= {f"{name}_low": ends[:, 0], f"{name}_high": ends[:, 1]}
         pandas = require("pandas")
         return pandas.DataFrame(columns, index=pandas.Index(self.names, name="input"))
+
+    def _repr_html_(self) -> str:
+        return view([], self)
 
     def __repr__(self) -> str:
         order = (-self.total).argsort(kind="stable")

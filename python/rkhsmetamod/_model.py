@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, overload
 
@@ -13,6 +13,7 @@ from ._arguments import Floats, count, frozen, number, read_only
 from ._core import Model, Models
 from ._effects import Effect, compute_effect
 from ._encoding import encode
+from ._html import table, view
 from ._indices import SobolIndices
 from ._jobs import Job
 from ._tables import read_inputs
@@ -114,6 +115,10 @@ class MetaModel(_Fitted):
         rows, observed, predicted = zip(*self._core.left_out(), strict=True)
         return LeftOut(*frozen([np.array(rows), np.array(observed), np.array(predicted)]))
 
+    def _repr_html_(self) -> str:
+        quality = f"{self.name}: {self.n_rows} runs, Q² = {self.q2:.4f}, noise share {self.noise_share:.1%}."
+        return view([quality, *self.notes], self.sobol())
+
     def __repr__(self) -> str:
         return f"MetaModel({self.name!r}, {self.n_rows} runs, {len(self.input_names)} inputs, q2={self.q2:.4f})"
 
@@ -159,6 +164,15 @@ class MultiOutputModel(_Fitted):
 
     def __len__(self) -> int:
         return len(self.outputs)
+
+    def __iter__(self) -> Iterator[MetaModel]:
+        return iter(self.outputs.values())
+
+    def _repr_html_(self) -> str:
+        lines = table(["output", "Q²"], ((model.name, f"{model.q2:.4f}") for model in self))
+        notes = dict.fromkeys(note for model in self for note in model.notes)
+        heading = f"{len(self)} outputs, {self.n_rows} runs. Indices weighted by each output's variance."
+        return view([heading, *list(notes)[:10]], self.sobol(), f"<details><summary>Outputs</summary>{lines}</details>")
 
     def __repr__(self) -> str:
         return f"MultiOutputModel({len(self)} outputs, {self.n_rows} runs, {len(self.input_names)} inputs)"

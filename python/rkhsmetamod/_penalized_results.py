@@ -13,6 +13,7 @@ from . import _core
 from ._arguments import Floats, read_only
 from ._core import Fit
 from ._grams import GramMatrices, Term
+from ._html import view
 from ._indices import SobolIndices
 from ._jobs import Job
 from ._tables import read_response
@@ -91,6 +92,9 @@ class PenalizedFit:
     def empirical_indices(self) -> Floats:
         """For each term, the sample variance of its fitted values over the sum of those variances."""
         return self._core.empirical_indices()
+
+    def _repr_html_(self) -> str:
+        return view([repr(self)], self.sobol())
 
     def __repr__(self) -> str:
         penalties, terms = f"mu={self.mu:.4g}, gamma={self.gamma:.4g}", f"{len(self.support)} of {len(self.mu_v)} terms"

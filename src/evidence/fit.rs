@@ -203,9 +203,10 @@ impl Job<'_> {
             let accuracy = self.accuracy_of_mean(standardization, observed);
             return Ok(MetaModel { setting, name, standardization, expansion, accuracy, indices });
         };
-        let (Conclusion { mut expansion, noise, variance, gain, .. }, rows) = (conclusion, search.sample.len() as f64);
+        let Conclusion { mut expansion, noise, variance, gain, error, left_out, .. } = conclusion;
+        let rows = search.sample.len() as f64;
         // With a weak signal, rows left out flatter the fit far more than its evidence does.
-        let error = conclusion.error.max(((-3.0 * gain / rows).exp() - 0.05).min(1.0));
+        let error = error.max(((-3.0 * gain / rows).exp() - 0.05).min(1.0));
         let widening = WIDENING * ((error - noise) / variance).max(1.0).sqrt();
         let span = search.restore_order(&mut expansion.form);
         let terms = term_variances(&expansion, &span, &setting.units, monitor)?;
@@ -215,7 +216,7 @@ impl Job<'_> {
         let entry = |&(row, residual): &(usize, f64)| {
             (self.runs.kept[row], observed[row], observed[row] - standardization.scale * residual)
         };
-        let left_out = conclusion.left_out.iter().map(entry).sorted_by_key(|entry| entry.0).collect();
+        let left_out = left_out.iter().map(entry).sorted_by_key(|entry| entry.0).collect();
         let accuracy = Accuracy { verdict, q2: 1.0 - error, noise_share: noise.min(error), widening, left_out };
         Ok(MetaModel { setting, name, standardization, expansion, accuracy, indices })
     }

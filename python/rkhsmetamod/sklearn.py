@@ -1,0 +1,152 @@
+"""scikit-learn regressors over the two estimators."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arguments import Floats
+from ._extras import require
+from ._fit import fit
+from ._indices import SobolIndices
+from ._penalized import cross_validate, fit_grid
+from ._tables import read_inputs
+
+require("sklearn")
+
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa: E402
+from sklearn.utils import check_random_state  # noqa: E402
+from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
+
+__all__ = ["HoeffdingRegressor", "RidgeGroupSparseRegressor"]
+
+
+class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    model_: Any
+    random_state: Any
+
+    def sobol(self) -> SobolIndices:
+        """The fitted model's Sobol indices."""
+        check_is_fitted(self)
+        indices: SobolIndices = self.model_.sobol()
+        return indices
+
+    def _seed(self) -> int:
+        if isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return int(check_random_state(self.random_state).randint(2**31))
+
+
+class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
+    """`rkhsmetamod.fit` as a regressor, with the same options. Data frames keep their names and categories.
+
+    Attributes:
+        model_: The `MetaModel`, or `MultiOutputModel`.
+    """
+
+    def __init__(
+        self,
+        *,
+        inputs: Any = None,
+        groups: Any = None,
+        max_order: int | None = None,
+        n_threads: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.inputs = inputs
+        self.groups = groups
+        self.max_order = max_order
+        self.n_threads = n_threads
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> HoeffdingRegressor:
+        """Fits the decomposition."""
+        if _has_categories(X):
+            validate_data(self, X, y, skip_check_array=True)
+            table, response = X, np.asarray(y)
+        else:
+            table, response = validate_data(self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=3)
+            table = X if hasattr(self, "feature_names_in_") else table
+        options = {"inputs": self.inputs, "groups": self.groups, "max_order": self.max_order}
+        self.model_ = fit(table, response, **options, n_threads=self.n_threads, random_state=self._seed())
+        self._output_shape = response.shape[1:]
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, ...]:
+        """The posterior mean, and on request the standard deviation of the noise-free response."""
+        check_is_fitted(self)
+        table = validate_data(self, X, reset=False, skip_check_array=bool(self.model_.levels))
+        results = self.model_.predict(table, return_std, n_threads=self.n_threads)
+        shaped = tuple(
+            np.reshape(values, (-1, *self._output_shape)) for values in (results if return_std else [results])
+        )
+        return shaped if return_std else shaped[0]
+
+
+class RidgeGroupSparseRegressor(_Regressor):
+    """The penalised estimator, with X rescaled to the unit cube. Points beyond the training range are clipped to it.
+
+    Args:
+        kernel: As in `fit_grid`.
+        max_order: Likewise.
+        frc: μ_g is mu_max over this. Among several values, and several of `gamma`, cross-validation chooses.
+        gamma: In standard deviations of y.
+        folds: Of that cross-validation.
+
+    Attributes:
+        model_: The chosen `PenalizedFit`.
+    """
+
+    def __init__(
+        self,
+        *,
+        kernel: str = "matern",
+        max_order: int | None = None,
+        frc: ArrayLike = (4, 16, 64, 256),
+        gamma: ArrayLike = 0.01,
+        folds: int = 5,
+        n_threads: int | None = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.kernel = kernel
+        self.max_order = max_order
+        self.frc = frc
+        self.gamma = gamma
+        self.folds = folds
+        self.n_threads = n_threads
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> RidgeGroupSparseRegressor:
+        """Fits the grid of penalties and keeps the best fit."""
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=3)
+        self.low_, self.high_ = X.min(axis=0), X.max(axis=0)
+        table: Any = self._to_cube(X)
+        if hasattr(self, "feature_names_in_"):
+            table = dict(zip(self.feature_names_in_, table.T, strict=True))
+        options: dict[str, Any] = {"kernel": self.kernel, "max_order": self.max_order, "n_threads": self.n_threads}
+        options |= {"frc": self.frc, "gamma": np.asarray(self.gamma) * np.std(y)}
+        if np.size(self.frc) * np.size(self.gamma) == 1:
+            self.model_ = fit_grid(table, y, **options)[0]
+        else:
+            self.model_ = cross_validate(
+                table, y, **options, folds=min(self.folds, len(y)), random_state=self._seed()
+            ).best
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The meta-model's values."""
+        check_is_fitted(self)
+        points = self._to_cube(validate_data(self, X, dtype=np.float64, reset=False))
+        predictions: Floats = self.model_.predict(points, n_threads=self.n_threads)
+        return predictions
+
+    def _to_cube(self, X: Floats) -> Floats:
+        cube: Floats = np.clip((X - self.low_) / np.where(self.high_ > self.low_, self.high_ - self.low_, 1), 0, 1)
+        return cube
+
+
+def _has_categories(X: Any) -> bool:
+    """scikit-learn's checks would turn a frame's text and flags into numbers, or refuse them."""
+    return hasattr(X, "columns") and any(column.dtype == object for column in read_inputs(X, "X").columns)
