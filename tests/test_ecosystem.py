@@ -75,7 +75,7 @@ def test_notebook_views_keep_names_as_text():
 def test_progress_bar(terminal, progress, shown, capsys, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     monkeypatch.setattr(rk._jobs, "BAR_DELAY_SECONDS", 0)
-    points = cube(600, 5)
+    points = cube(300, 5)
     rk.fit(points, points.max(1), progress=progress)
     assert ("fit:" in capsys.readouterr().err) == shown
 

@@ -26,7 +26,7 @@ use crate::{
     },
 };
 
-/// An output starts from the fit of the one before if their correlation is at least this, in chains of at
+/// An output starts from the fit of its neighbour if their correlation is at least this, in chains of at
 /// most [`CHAIN`]. It keeps the result unless its error is much larger than that of the last fresh start.
 const KINSHIP: f64 = 0.9;
 const CHAIN: usize = 51;
@@ -116,34 +116,37 @@ struct Job<'a> {
 }
 
 /// The last fit of a chain, and the error of the last one that started afresh.
+#[derive(Clone)]
 struct Predecessor {
     search: Search,
     error: f64,
 }
 
 impl Job<'_> {
+    /// Starts in the middle, which is the output most like the others, and works outwards.
     fn fit_chain(&self, outputs: &[(usize, String)], monitor: &Monitor) -> Result<Vec<MetaModel>> {
-        let mut predecessor = None;
-        let fit = |(output, name): &(usize, String)| {
+        let fit = |(output, name): &(usize, String), predecessor: &mut Option<Predecessor>| {
             let observed = self.runs.y.column(*output);
             let standardization = Standardization::new(observed);
             let y = observed.iter().map(|&value| standardization.apply(value)).collect_vec();
             let varies = standardization.scale != 0.0 && self.setting.constant_inputs.len() < self.setting.inputs.len();
-            let conclusion = if varies { Some(self.conclude(&y, &mut predecessor, monitor)?) } else { None };
-            let mut model = self.model(
-                name,
-                standardization,
-                observed,
-                conclusion.zip(predecessor.as_ref().map(|last| &last.search)),
-                monitor,
-            )?;
+            let conclusion = if varies { Some(self.conclude(&y, predecessor, monitor)?) } else { None };
+            let found = conclusion.zip(predecessor.as_ref().map(|last| &last.search));
+            let mut model = self.model(name, standardization, observed, found, monitor)?;
             if outputs.len() > 4 {
                 let deviations = &mut model.expansion.deviations;
                 *deviations = deviations.slice(s![..deviations.nrows().min(SERIES_DRAWS), ..]).to_owned();
             }
             Ok(model)
         };
-        outputs.iter().map(fit).collect()
+        let (middle, mut first) = (outputs.len() / 2, None);
+        let model = fit(&outputs[middle], &mut first)?;
+        let follow = |outputs: Vec<&(usize, String)>| {
+            let mut predecessor = first.as_ref().filter(|_| !outputs.is_empty()).cloned();
+            outputs.into_iter().map(|output| fit(output, &mut predecessor)).collect::<Result<Vec<_>>>()
+        };
+        let (earlier, later) = rayon::join(|| follow(outputs[..middle].iter().rev().collect()), || follow(outputs[middle + 1..].iter().collect()));
+        Ok(earlier?.into_iter().rev().chain([model]).chain(later?).collect())
     }
 
     fn conclude(&self, y: &[f64], predecessor: &mut Option<Predecessor>, monitor: &Monitor) -> Result<Conclusion> {

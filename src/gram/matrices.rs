@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayView2, Axis, aview1};
+use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::{Grams, Operator, Term, terms, tiles::Plan};
+use super::{Grams, Term, routes::Prepared, terms, tiles::Plan};
 use crate::{
-    Error, Kernel, Monitor, Result,
+    Error, Kernel, Result,
     error::{check_limit, check_table, column_names, invalid, require},
     kernel::Points,
 };
@@ -39,6 +39,7 @@ struct Design {
     definition: Definition,
     terms: Vec<Term>,
     points: Points,
+    prepared: Vec<Prepared>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,7 +61,8 @@ impl GramMatrices {
         check_unit_cube(x, &input_names)?;
         let definition =
             Definition { x: x.as_standard_layout().into_owned(), kernel: options.kernel, max_order, input_names };
-        Ok(Self(Arc::new(Design { definition, terms, points: Points::new(options.kernel, x) })))
+        let prepared = (0..x.ncols()).map(|_| Prepared::default()).collect();
+        Ok(Self(Arc::new(Design { definition, terms, points: Points::new(options.kernel, x), prepared })))
     }
 
     /// The design.
@@ -126,6 +128,10 @@ impl GramMatrices {
         &self.0.points
     }
 
+    pub(super) fn prepared(&self, input: usize) -> &Prepared {
+        &self.0.prepared[input]
+    }
+
     pub(crate) fn plan(&self, terms: &[usize]) -> Plan {
         Plan::new(&terms.iter().map(|&term| self.terms()[term].as_slice()).collect_vec())
     }
@@ -170,19 +176,5 @@ impl From<GramMatrices> for Definition {
 impl Grams for GramMatrices {
     fn matrices(&self) -> &GramMatrices {
         self
-    }
-}
-
-impl Operator for GramMatrices {
-    fn products(&self, terms: &[usize], weights: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>> {
-        self.plan(terms).products(self.points(), weights, monitor)
-    }
-
-    fn quadratic_forms(&self, terms: &[usize], weights: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
-        // Few enough terms at a time that their sums stay in the cache.
-        let batches = terms.chunks(512).map(|terms| {
-            self.plan(terms).quadratic_forms(self.points(), aview1(weights).insert_axis(Axis(0)), monitor)
-        });
-        batches.flatten_ok().collect()
     }
 }

@@ -1,7 +1,10 @@
 //! The Gram matrices K_v of a design: the entrywise products of their inputs' centred kernels.
 
+mod factors;
 mod matrices;
+mod routes;
 mod spectra;
+mod sweeps;
 pub(crate) mod terms;
 pub(crate) mod tiles;
 
@@ -28,7 +31,7 @@ mod sealed {
         /// K_v w_v for each term, where `weights` has one row a term.
         fn products(&self, terms: &[usize], weights: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>>;
 
-        /// wᵀ K_v w for each term.
-        fn quadratic_forms(&self, terms: &[usize], weights: &[f64], monitor: &Monitor) -> Result<Vec<f64>>;
+        /// wᵀ K_v w for each term, or an upper bound on it that is at most the term's `enough`.
+        fn quadratic_forms(&self, terms: &[usize], weights: &[f64], enough: &[f64], monitor: &Monitor) -> Result<Vec<f64>>;
     }
 }

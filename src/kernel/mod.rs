@@ -12,6 +12,9 @@ use crate::{Error, error::invalid};
 pub(crate) use modes::Modes;
 pub(crate) use points::{BLOCK, Lanes, Points, STRIP, Tile};
 
+/// B(x) and A(x), padded to four, of a centred kernel that is A(x) · B(x′) where x ≥ x′.
+pub(crate) type Halves = [[f64; 4]; 2];
+
 /// A base kernel on \[0, 1\], with t = |x − x'|.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -41,6 +44,27 @@ impl Kernel {
             Self::Gaussian => "gaussian",
             Self::Linear => "linear",
             Self::Quad => "quad",
+        }
+    }
+
+    /// k0(x, x)
+    pub(crate) fn diagonal(self, x: f64) -> f64 {
+        let base = match self {
+            Self::Matern | Self::Gaussian => 1.0,
+            Self::Brownian => 1.0 + x,
+            Self::Linear => 1.0 + x * x,
+            Self::Quad => (1.0 + x * x).powi(2),
+        };
+        base - self.mean(x).powi(2) / self.total_mean()
+    }
+
+    /// `None` for the kernels that are smooth across the diagonal, which have low rank instead.
+    pub(crate) fn halves(self, x: f64) -> Option<Halves> {
+        let (centring, rising) = (self.mean(x) / self.total_mean().sqrt(), (2.0 * x).exp());
+        match self {
+            Self::Matern => Some([[rising, -2.0 * x * rising, -centring, 0.0], [(1.0 + 2.0 * x) / rising, 1.0 / rising, centring, 0.0]]),
+            Self::Brownian => Some([[1.0 + x, 0.0, -centring, 0.0], [1.0, 0.0, centring, 0.0]]),
+            Self::Gaussian | Self::Linear | Self::Quad => None,
         }
     }
 

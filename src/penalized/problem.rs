@@ -15,7 +15,7 @@ pub(super) struct Problem<'a> {
     pub(super) y: Vec<f64>,
     pub(super) mean: f64,
     pub(super) scale: f64,
-    /// yᵀ K_v y for every term.
+    /// yᵀ K_v y for every term, or an upper bound for one that is far from setting mu_max.
     pub(super) forms: Vec<f64>,
 }
 
@@ -38,7 +38,13 @@ impl<'a> Problem<'a> {
         let spread = shifted.fold(0.0, |spread: f64, value| spread.max((value - shift).abs()));
         let (mean, scale) = (y[0] + shift, if spread > 0.0 { spread } else { 1.0 });
         let y = ((shifted - shift) / scale).to_vec();
-        let forms = grams.quadratic_forms(&Vec::from_iter(0..terms), &y, &options.solver.monitor)?;
+        let (inputs, monitor) = (grams.matrices().x().ncols(), &options.solver.monitor);
+        let square = |term| weight(&options.mu_weights, term).powi(2);
+        // Main effects come first. Beside them, a bound will do for a term that scores far less.
+        let mut forms = grams.quadratic_forms(&Vec::from_iter(0..inputs), &y, &vec![0.0; inputs], monitor)?;
+        let highest = forms.iter().enumerate().map(|(term, form)| form / square(term)).fold(0.0, f64::max);
+        let enough: Vec<_> = (inputs..terms).map(|term| 1e-2 * highest * square(term)).collect();
+        forms.extend(grams.quadratic_forms(&Vec::from_iter(inputs..terms), &y, &enough, monitor)?);
         Ok(Self { grams, options, y, mean, scale, forms })
     }
 

@@ -172,7 +172,8 @@ impl<'a> Solver<'a> {
         let held = self.iterate.blocks.iter().map(|block| block.term).sorted().collect_vec();
         let terms = allowed.iter().copied().filter(|term| held.binary_search(term).is_err()).collect_vec();
         let forms = if self.iterate.blocks.iter().any(Block::is_active) {
-            self.problem.grams.quadratic_forms(&terms, &self.iterate.residual, &self.options().monitor)?
+            let enough = terms.iter().map(|&term| self.penalties[term].hilbert.powi(2) / 4.0).collect_vec();
+            self.problem.grams.quadratic_forms(&terms, &self.iterate.residual, &enough, &self.options().monitor)?
         } else {
             terms.iter().map(|&term| self.problem.forms[term]).collect()
         };

@@ -21,15 +21,15 @@ def _single(model: Any) -> MetaModel:
 
 def _positions(axis: Axis, name: str, grid: Column) -> Column:
     """Labels an axis for an input, and returns where its grid lies on it."""
-    axis.set_label_text(text(name, 60) + (" (each distinct combination)" if grid.ndim > 1 else ""))
+    axis.set_label_text(text(name, 40) + ("\n(each distinct combination)" if grid.ndim > 1 else ""))
     if grid.ndim == 1 and grid.dtype != object:
         if grid[0] > 0 and grid[-1] > 30 * grid[0] and np.median(grid) < grid[-1] / 4:
             axis.axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
         return grid
     if grid.ndim == 1:
-        slant: dict[str, Any] = (
-            {"rotation": 45, "ha": "right"} if axis is axis.axes.xaxis and sum(map(len, grid)) > 40 else {}
-        )
+        slant: dict[str, Any] = {"fontsize": "small"} if len(grid) > 15 else {}
+        if axis is axis.axes.xaxis and sum(map(len, grid)) > 40:
+            slant |= {"rotation": 90 if len(grid) > 15 else 45, "ha": "right", "va": "center", "rotation_mode": "anchor"}
         axis.set_ticks(range(len(grid)), [text(level, 28, 1) for level in grid], **slant)
     return np.arange(len(grid))
 
