@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{
     GramMatrices, Operator,
-    factors::{self, Factors, Leading},
+    factors::{self, Factors, Leading, Prefixes},
     sweeps::{self, Ranked},
 };
 use crate::{Monitor, Result, linalg::dot};
@@ -17,9 +17,9 @@ use crate::{Monitor, Result, linalg::dot};
 /// From these many rows on, sweeps beat tiles for a term of each order.
 const SWEPT_ROWS: [usize; sweeps::MAX_ORDER] = [700, 2500, 12_000, 90_000];
 /// Factors beat tiles when there are this many rows for each of the term's products of factors, and at least as many as for a pair's sweeps.
-const ROWS_PER_PRODUCT: usize = 8;
+const ROWS_PER_PRODUCT: usize = 6;
 /// Bounds are tried at these ranks in turn.
-const RANKS: [usize; 3] = [6, 12, factors::MAX_RANK];
+const RANKS: [usize; 3] = [8, 16, factors::MAX_RANK];
 
 /// What the near-linear routes need of one input, made on first use.
 #[derive(Debug, Default)]
@@ -31,10 +31,12 @@ pub(super) struct Prepared {
 impl GramMatrices {
     fn leading(&self, term: usize, rank: usize) -> Option<Leading<'_>> {
         let (inputs, held) = (&self.terms()[term], factors::rank(self.kernel(), self.x().len()).0);
-        let products = rank.min(held).saturating_pow(inputs.len() as u32);
         let factors = |&input: &usize| self.prepared(input).factors.get_or_init(|| Factors::new(self.kernel(), self.x().column(input), held));
-        let worthwhile = held > 0 && self.rows() >= products.saturating_mul(ROWS_PER_PRODUCT).max(SWEPT_ROWS[1]);
-        worthwhile.then(|| Leading { inputs: inputs.iter().map(factors).collect(), rank: rank.min(held) })
+        if held == 0 || self.rows() < SWEPT_ROWS[1] {
+            return None;
+        }
+        let prefixes = Prefixes::new(self.kernel(), inputs.len(), rank.min(held), self.rows() / ROWS_PER_PRODUCT)?;
+        Some(Leading { inputs: inputs.iter().map(factors).collect(), prefixes })
     }
 
     /// `None` where tiles are quicker.
@@ -125,7 +127,7 @@ mod tests {
             let ranked = (0..4).filter_map(|input| Ranked::new(kernel, grams.x().column(input))).collect_vec();
             for term in [0, 4, 10, 14] {
                 let inputs = &grams.terms()[term];
-                let leading = |rank| Leading { inputs: inputs.iter().map(|&input| &factors[input]).collect(), rank };
+                let leading = |rank| Leading { inputs: inputs.iter().map(|&input| &factors[input]).collect(), prefixes: Prefixes::new(kernel, inputs.len(), rank, usize::MAX).unwrap() };
                 let expected = grams.plan(&[term]).products(grams.points(), weights.view(), &monitor).unwrap();
                 let found = match complete {
                     true => leading(rank).product(w, &monitor),
