@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import rkhsmetamod as rk
 from numpy.testing import assert_allclose
-from timing import best_time, peak_megabytes
+from timing import best_time, in_child
 
 GRID = {"gamma": [0.2, 0.1, 0.01, 0.005, 0], "frc": [4, 8, 16, 32, 64]}
 # file, penalties, the optima (None: R's values, from its result file), the bar in E
@@ -47,7 +47,7 @@ def time_grids(folder):
         unit, _ = best_time(partial(np.linalg.eigh, rk.gram_matrices(X).matrix((0, 1))))
         print(
             f"{name:10} {seconds:8.4f} s = {seconds / unit:6.3f} E (bar {bar:.3g} E, E = {unit:.4g} s),",
-            f"{single / seconds:.2f} times one thread, {peak_megabytes(call):.0f} MB",
+            f"{single / seconds:.2f} times one thread, {in_child(call)[1]:.0f} MB",
         )
         time.sleep(0.5)  # OpenBLAS's threads spin for a while after a call.
 

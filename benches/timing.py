@@ -1,8 +1,10 @@
 """Wall time and peak memory of a call."""
 
+import json
 import os
 import re
 import time
+import traceback
 from pathlib import Path
 
 
@@ -16,17 +18,19 @@ def best_time(call, budget=1.5):
     return min(times), result
 
 
-def peak_megabytes(call):
-    """The peak resident memory of a forked copy of this process that makes the call. Linux only."""
+def in_child(call):
+    """The seconds, the peak resident megabytes and the text of the result of a call in a forked process. Linux only."""
     read, write = os.pipe()
     if (child := os.fork()) == 0:
         try:
             Path("/proc/self/clear_refs").write_text("5")
-            call()
-            os.write(write, re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1].encode())
-        finally:
-            os._exit(0)
+            seconds, result = best_time(call, budget=0.3)
+            peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+            os.write(write, json.dumps([seconds, peak, str(result)[:200]]).encode())
+        except BaseException:
+            traceback.print_exc()
+        os._exit(0)
     os.close(write)
     os.waitpid(child, 0)
-    with os.fdopen(read) as kilobytes:
-        return int(kilobytes.read()) / 1024
+    with os.fdopen(read) as report:
+        return json.load(report)

@@ -145,7 +145,10 @@ impl Job<'_> {
             let mut predecessor = first.as_ref().filter(|_| !outputs.is_empty()).cloned();
             outputs.into_iter().map(|output| fit(output, &mut predecessor)).collect::<Result<Vec<_>>>()
         };
-        let (earlier, later) = rayon::join(|| follow(outputs[..middle].iter().rev().collect()), || follow(outputs[middle + 1..].iter().collect()));
+        let (earlier, later) = rayon::join(
+            || follow(outputs[..middle].iter().rev().collect()),
+            || follow(outputs[middle + 1..].iter().collect()),
+        );
         Ok(earlier?.into_iter().rev().chain([model]).chain(later?).collect())
     }
 

@@ -7,11 +7,7 @@ use itertools::{Itertools, izip};
 use ndarray::{Array2, ArrayView1, ArrayView2, Axis, aview1, s};
 use rayon::prelude::*;
 
-use crate::{
-    Kernel, Monitor, Result,
-    kernel::Modes,
-    linalg::product,
-};
+use crate::{Kernel, Monitor, Result, kernel::Modes, linalg::product};
 
 pub(super) const MAX_RANK: usize = 32;
 /// The most values that the factors of a design may hold.
@@ -83,9 +79,12 @@ impl Leading<'_> {
         let width = self.last(batch).ncols();
         let mut values = vec![1.0; width];
         for (step, input) in self.prefixes.steps.iter().zip(&self.inputs) {
-            let (factors, mut longer) = (input.batches[batch].as_slice().expect("row-major"), Vec::with_capacity(step.len() * width));
+            let (factors, mut longer) =
+                (input.batches[batch].as_slice().expect("row-major"), Vec::with_capacity(step.len() * width));
             for &(prefix, k) in step {
-                longer.extend(values[prefix * width..][..width].iter().zip(&factors[k * width..][..width]).map(|(a, b)| a * b));
+                longer.extend(
+                    values[prefix * width..][..width].iter().zip(&factors[k * width..][..width]).map(|(a, b)| a * b),
+                );
             }
             values = longer;
         }
@@ -101,12 +100,14 @@ impl Leading<'_> {
             }
             sums
         };
-        let (mut sum, mut slack) = (Array2::zeros((self.prefixes.steps.last().map_or(1, Vec::len), self.prefixes.rank)), 0.0);
+        let (mut sum, mut slack) =
+            (Array2::zeros((self.prefixes.steps.last().map_or(1, Vec::len), self.prefixes.rank)), 0.0);
         for (batch, weights) in weights.chunks(BATCH).enumerate() {
             monitor.check()?;
             let (prefixes, last) = (self.prefixes(batch), self.last(batch));
             sum += &product(prefixes.view(), (&last * &aview1(weights)).t());
-            for (row, weight, prefix, last) in izip!(batch * BATCH.., weights, squares(prefixes.view()), squares(last)) {
+            for (row, weight, prefix, last) in izip!(batch * BATCH.., weights, squares(prefixes.view()), squares(last))
+            {
                 let whole: f64 = self.inputs.iter().map(|input| input.diagonal[row]).product();
                 slack += weight.abs() * (whole - prefix * last).max(0.0).sqrt();
             }
@@ -124,7 +125,9 @@ impl Leading<'_> {
     /// The leading part times a vector.
     pub(super) fn product(&self, weights: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
         let coefficients = self.project(weights, monitor)?.0;
-        let batch = |batch: usize| (product(coefficients.view(), self.last(batch)) * self.prefixes(batch)).sum_axis(Axis(0)).to_vec();
+        let batch = |batch: usize| {
+            (product(coefficients.view(), self.last(batch)) * self.prefixes(batch)).sum_axis(Axis(0)).to_vec()
+        };
         Ok((0..weights.len().div_ceil(BATCH)).into_par_iter().flat_map_iter(batch).collect())
     }
 }

@@ -31,7 +31,16 @@ mod sealed {
         /// K_v w_v for each term, where `weights` has one row a term.
         fn products(&self, terms: &[usize], weights: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>>;
 
+        /// For every term, a bound on the largest eigenvalue of K_v.
+        fn norm_bounds(&self) -> Vec<f64>;
+
         /// wᵀ K_v w for each term, or an upper bound on it that is at most the term's `enough`.
-        fn quadratic_forms(&self, terms: &[usize], weights: &[f64], enough: &[f64], monitor: &Monitor) -> Result<Vec<f64>>;
+        fn quadratic_forms(
+            &self,
+            terms: &[usize],
+            weights: &[f64],
+            enough: &[f64],
+            monitor: &Monitor,
+        ) -> Result<Vec<f64>>;
     }
 }

@@ -4,11 +4,11 @@
 use std::sync::OnceLock;
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayView2, Axis, aview1};
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
 use rayon::prelude::*;
 
 use super::{
-    GramMatrices, Operator,
+    GramMatrices, Operator, Term,
     factors::{self, Factors, Leading, Prefixes},
     sweeps::{self, Ranked},
 };
@@ -31,7 +31,9 @@ pub(super) struct Prepared {
 impl GramMatrices {
     fn leading(&self, term: usize, rank: usize) -> Option<Leading<'_>> {
         let (inputs, held) = (&self.terms()[term], factors::rank(self.kernel(), self.x().len()).0);
-        let factors = |&input: &usize| self.prepared(input).factors.get_or_init(|| Factors::new(self.kernel(), self.x().column(input), held));
+        let factors = |&input: &usize| {
+            self.prepared(input).factors.get_or_init(|| Factors::new(self.kernel(), self.x().column(input), held))
+        };
         if held == 0 || self.rows() < SWEPT_ROWS[1] {
             return None;
         }
@@ -48,7 +50,9 @@ impl GramMatrices {
             return self.leading(term, rank).map(|leading| leading.product(weights, monitor)).transpose();
         }
         let inputs = &self.terms()[term];
-        let ranked = |&input: &usize| self.prepared(input).ranked.get_or_init(|| Ranked::new(self.kernel(), self.x().column(input))).as_ref();
+        let ranked = |&input: &usize| {
+            self.prepared(input).ranked.get_or_init(|| Ranked::new(self.kernel(), self.x().column(input))).as_ref()
+        };
         let worthwhile = SWEPT_ROWS.get(inputs.len() - 1).is_some_and(|&rows| self.rows() >= rows);
         let ranked = worthwhile.then(|| inputs.iter().map(ranked).collect::<Option<Vec<_>>>()).flatten();
         ranked.map(|ranked| sweeps::product(&ranked, weights, monitor)).transpose()
@@ -56,7 +60,8 @@ impl GramMatrices {
 
     fn near_linear_form(&self, term: usize, weights: &[f64], enough: f64, monitor: &Monitor) -> Result<Option<f64>> {
         // A main effect's exact sweep is as quick as any bound.
-        for leading in RANKS.iter().filter(|_| self.terms()[term].len() > 1).map_while(|&rank| self.leading(term, rank)) {
+        for leading in RANKS.iter().filter(|_| self.terms()[term].len() > 1).map_while(|&rank| self.leading(term, rank))
+        {
             let (lower, upper) = leading.form(weights, monitor)?;
             if upper <= enough {
                 return Ok(Some(upper));
@@ -88,6 +93,16 @@ impl Operator for GramMatrices {
         Ok(products)
     }
 
+    /// The traces.
+    fn norm_bounds(&self) -> Vec<f64> {
+        let diagonals: Vec<Array1<f64>> =
+            self.x().columns().into_iter().map(|x| x.mapv(|x| self.kernel().diagonal(x).max(0.0))).collect();
+        let trace = |term: &Term| {
+            term[1..].iter().fold(diagonals[term[0]].clone(), |product, &input| product * &diagonals[input]).sum()
+        };
+        self.terms().iter().map(trace).collect()
+    }
+
     fn quadratic_forms(&self, terms: &[usize], weights: &[f64], enough: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
         let near_linear = |(&term, &enough)| self.near_linear_form(term, weights, enough, monitor);
         let forms: Vec<_> = match self.rows() < SWEPT_ROWS[0] {
@@ -96,7 +111,9 @@ impl Operator for GramMatrices {
         };
         let left = terms.iter().zip(&forms).filter(|(_, form)| form.is_none()).map(|(&term, _)| term).collect_vec();
         // Few enough terms at a time that their sums stay in the cache.
-        let batches = left.chunks(512).map(|terms| self.plan(terms).quadratic_forms(self.points(), aview1(weights).insert_axis(Axis(0)), monitor));
+        let batches = left.chunks(512).map(|terms| {
+            self.plan(terms).quadratic_forms(self.points(), aview1(weights).insert_axis(Axis(0)), monitor)
+        });
         let mut tiled = batches.flatten_ok().collect::<Result<Vec<_>>>()?.into_iter();
         Ok(forms.into_iter().filter_map(|form| form.or_else(|| tiled.next())).collect())
     }
@@ -127,14 +144,21 @@ mod tests {
             let ranked = (0..4).filter_map(|input| Ranked::new(kernel, grams.x().column(input))).collect_vec();
             for term in [0, 4, 10, 14] {
                 let inputs = &grams.terms()[term];
-                let leading = |rank| Leading { inputs: inputs.iter().map(|&input| &factors[input]).collect(), prefixes: Prefixes::new(kernel, inputs.len(), rank, usize::MAX).unwrap() };
+                let leading = |rank| Leading {
+                    inputs: inputs.iter().map(|&input| &factors[input]).collect(),
+                    prefixes: Prefixes::new(kernel, inputs.len(), rank, usize::MAX).unwrap(),
+                };
                 let expected = grams.plan(&[term]).products(grams.points(), weights.view(), &monitor).unwrap();
                 let found = match complete {
                     true => leading(rank).product(w, &monitor),
                     false => sweeps::product(&inputs.iter().map(|&input| &ranked[input]).collect_vec(), w, &monitor),
                 };
-                assert!((&expected - &aview1(&found.unwrap())).iter().all(|error| error.abs() < 1e-10), "{kernel} {inputs:?}");
-                let (form, (lower, upper)) = (expected.row(0).dot(&aview1(w)), leading(rank.min(3)).form(w, &monitor).unwrap());
+                assert!(
+                    (&expected - &aview1(&found.unwrap())).iter().all(|error| error.abs() < 1e-10),
+                    "{kernel} {inputs:?}"
+                );
+                let (form, (lower, upper)) =
+                    (expected.row(0).dot(&aview1(w)), leading(rank.min(3)).form(w, &monitor).unwrap());
                 assert!(lower <= form * (1.0 + 1e-9) && form <= upper * (1.0 + 1e-9), "{kernel} {inputs:?}");
             }
         }

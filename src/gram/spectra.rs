@@ -125,6 +125,10 @@ impl Operator for GramSpectra {
         Ok(Array2::from_shape_vec(weights.dim(), rows.collect()).expect("one row a term"))
     }
 
+    fn norm_bounds(&self) -> Vec<f64> {
+        self.spectra.iter().map(|spectrum| spectrum.eigenvalues().fold(0.0, |a: f64, &b| a.max(b))).collect()
+    }
+
     fn quadratic_forms(&self, terms: &[usize], weights: &[f64], _: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
         monitor.check()?;
         Ok(terms.par_iter().map(|&term| crate::linalg::dot(&self.spectra[term].product(weights), weights)).collect())

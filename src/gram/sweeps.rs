@@ -78,9 +78,13 @@ impl<const ORDER: usize, const FEATURES: usize> Sweeps<'_, ORDER, FEATURES> {
             ranks: std::array::from_fn(|k| inputs[k].ranks[row]),
             weight: weights[row],
         };
-        let sweeps = Sweeps::<ORDER, FEATURES> { points: inputs[0].order.iter().map(|&row| point(row as usize)).collect(), monitor };
+        let sweeps = Sweeps::<ORDER, FEATURES> {
+            points: inputs[0].order.iter().map(|&row| point(row as usize)).collect(),
+            monitor,
+        };
         let item = |&row: &u32| Item { point: inputs[0].ranks[row as usize], sides: 0 };
-        let (mut items, mut values) = (inputs[ORDER - 1].order.iter().map(item).collect_vec(), vec![0.0; weights.len()]);
+        let (mut items, mut values) =
+            (inputs[ORDER - 1].order.iter().map(item).collect_vec(), vec![0.0; weights.len()]);
         sweeps.split(0, (0, weights.len() as u32), &mut items, &mut Sums { first: 0, values: &mut values })?;
         Ok(inputs[0].ranks.iter().map(|&rank| values[rank as usize]).collect())
     }
@@ -98,7 +102,10 @@ impl<const ORDER: usize, const FEATURES: usize> Sweeps<'_, ORDER, FEATURES> {
         }
         let middle = low.midpoint(high);
         let is_upper = |item: &Item| self.points[item.point as usize].ranks[level] >= middle;
-        let mut across = items.iter().map(|item| Item { sides: item.sides | u32::from(is_upper(item)) << level, ..*item }).collect_vec();
+        let mut across = items
+            .iter()
+            .map(|item| Item { sides: item.sides | u32::from(is_upper(item)) << level, ..*item })
+            .collect_vec();
         let count = across.iter().filter(|item| item.sides >> level == 0).count();
         let mut next = [0, count];
         for item in &across {
@@ -133,7 +140,8 @@ impl<const ORDER: usize, const FEATURES: usize> Sweeps<'_, ORDER, FEATURES> {
                 };
                 let entry: f64 = (0..ORDER).map(along).product();
                 sums.values[(a.point - sums.first) as usize] += entry * other.weight;
-                sums.values[(b.point - sums.first) as usize] += if a.point == b.point { 0.0 } else { entry * own.weight };
+                sums.values[(b.point - sums.first) as usize] +=
+                    if a.point == b.point { 0.0 } else { entry * own.weight };
             }
         }
     }

@@ -62,7 +62,10 @@ impl Kernel {
     pub(crate) fn halves(self, x: f64) -> Option<Halves> {
         let (centring, rising) = (self.mean(x) / self.total_mean().sqrt(), (2.0 * x).exp());
         match self {
-            Self::Matern => Some([[rising, -2.0 * x * rising, -centring, 0.0], [(1.0 + 2.0 * x) / rising, 1.0 / rising, centring, 0.0]]),
+            Self::Matern => Some([
+                [rising, -2.0 * x * rising, -centring, 0.0],
+                [(1.0 + 2.0 * x) / rising, 1.0 / rising, centring, 0.0],
+            ]),
             Self::Brownian => Some([[1.0 + x, 0.0, -centring, 0.0], [1.0, 0.0, centring, 0.0]]),
             Self::Gaussian | Self::Linear | Self::Quad => None,
         }

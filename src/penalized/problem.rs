@@ -17,6 +17,8 @@ pub(super) struct Problem<'a> {
     pub(super) scale: f64,
     /// yᵀ K_v y for every term, or an upper bound for one that is far from setting mu_max.
     pub(super) forms: Vec<f64>,
+    /// A bound on the largest eigenvalue of every K_v.
+    pub(super) norms: Vec<f64>,
 }
 
 impl<'a> Problem<'a> {
@@ -45,7 +47,7 @@ impl<'a> Problem<'a> {
         let highest = forms.iter().enumerate().map(|(term, form)| form / square(term)).fold(0.0, f64::max);
         let enough: Vec<_> = (inputs..terms).map(|term| 1e-2 * highest * square(term)).collect();
         forms.extend(grams.quadratic_forms(&Vec::from_iter(inputs..terms), &y, &enough, monitor)?);
-        Ok(Self { grams, options, y, mean, scale, forms })
+        Ok(Self { grams, options, y, mean, scale, forms, norms: grams.norm_bounds() })
     }
 
     pub(super) fn matrices(&self) -> &'a GramMatrices {

@@ -56,11 +56,16 @@ pub(super) struct Solver<'a> {
     problem: &'a Problem<'a>,
     iterate: Iterate,
     penalties: Vec<Penalty>,
+    /// The residual r of the last survey, and for every term a bound on ‖K_v^½ r‖.
+    surveyed: Vec<f64>,
+    roots: Vec<f64>,
 }
 
 impl<'a> Solver<'a> {
     pub(super) fn new(problem: &'a Problem<'a>) -> Self {
-        Self { problem, iterate: Iterate { blocks: Vec::new(), residual: problem.y.clone() }, penalties: Vec::new() }
+        let iterate = Iterate { blocks: Vec::new(), residual: problem.y.clone() };
+        let roots = problem.forms.iter().map(|form| form.max(0.0).sqrt()).collect();
+        Self { problem, iterate, penalties: Vec::new(), surveyed: problem.y.clone(), roots }
     }
 
     fn options(&self) -> &'a SolverOptions {
@@ -168,19 +173,28 @@ impl<'a> Solver<'a> {
     }
 
     /// The terms with no subspace that score above 1, with their scores, worst first.
-    fn survey(&self, allowed: &[usize]) -> Result<Vec<(usize, f64)>> {
-        let held = self.iterate.blocks.iter().map(|block| block.term).sorted().collect_vec();
-        let terms = allowed.iter().copied().filter(|term| held.binary_search(term).is_err()).collect_vec();
-        let forms = if self.iterate.blocks.iter().any(Block::is_active) {
-            let enough = terms.iter().map(|&term| self.penalties[term].hilbert.powi(2) / 4.0).collect_vec();
-            self.problem.grams.quadratic_forms(&terms, &self.iterate.residual, &enough, &self.options().monitor)?
+    fn survey(&mut self, allowed: &[usize]) -> Result<Vec<(usize, f64)>> {
+        // By the triangle inequality, most terms cannot have come near 1 since they were last measured.
+        let (problem, residual) = (self.problem, &self.iterate.residual);
+        let moved = residual.iter().zip(&self.surveyed).map(|(now, then)| (now - then).powi(2)).sum::<f64>().sqrt();
+        self.roots.iter_mut().zip(&problem.norms).for_each(|(root, norm)| *root += norm.sqrt() * moved);
+        self.surveyed.clone_from(residual);
+        let (held, penalties) =
+            (self.iterate.blocks.iter().map(|block| block.term).sorted().collect_vec(), &self.penalties);
+        let limit = |term: usize| penalties[term].hilbert / 2.0;
+        let suspects = allowed
+            .iter()
+            .copied()
+            .filter(|&term| self.roots[term] > limit(term) && held.binary_search(&term).is_err())
+            .collect_vec();
+        if self.iterate.blocks.iter().any(Block::is_active) {
+            let enough = suspects.iter().map(|&term| limit(term).powi(2)).collect_vec();
+            let forms = problem.grams.quadratic_forms(&suspects, residual, &enough, &self.options().monitor)?;
+            suspects.iter().zip(forms).for_each(|(&term, form)| self.roots[term] = form.max(0.0).sqrt());
         } else {
-            terms.iter().map(|&term| self.problem.forms[term]).collect()
-        };
-        let scores = terms
-            .into_iter()
-            .zip(forms)
-            .map(|(term, form)| (term, 2.0 * form.max(0.0).sqrt() / self.penalties[term].hilbert));
+            suspects.iter().for_each(|&term| self.roots[term] = problem.forms[term].max(0.0).sqrt());
+        }
+        let scores = suspects.into_iter().map(|term| (term, self.roots[term] / limit(term)));
         Ok(scores.filter(|&(_, score)| score > 1.0).sorted_by(|a, b| b.1.total_cmp(&a.1)).collect())
     }
 

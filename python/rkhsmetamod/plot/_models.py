@@ -29,7 +29,12 @@ def _positions(axis: Axis, name: str, grid: Column) -> Column:
     if grid.ndim == 1:
         slant: dict[str, Any] = {"fontsize": "small"} if len(grid) > 15 else {}
         if axis is axis.axes.xaxis and sum(map(len, grid)) > 40:
-            slant |= {"rotation": 90 if len(grid) > 15 else 45, "ha": "right", "va": "center", "rotation_mode": "anchor"}
+            slant |= {
+                "rotation": 90 if len(grid) > 15 else 45,
+                "ha": "right",
+                "va": "center",
+                "rotation_mode": "anchor",
+            }
         axis.set_ticks(range(len(grid)), [text(level, 28, 1) for level in grid], **slant)
     return np.arange(len(grid))
 
