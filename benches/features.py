@@ -1,4 +1,4 @@
-"""Times every public feature at n and 10 n, through Python and then through Rust, on a function that nothing was tuned to.
+"""Times every public feature at n and 10 n, through Python and then Rust, on functions that nothing was tuned to.
 
 python benches/features.py [N] [--no-rust]
 """

@@ -91,9 +91,8 @@ def prediction_speeds():
         printed = subprocess.run(command, capture_output=True, text=True, check=True, cwd=Path(__file__).parent).stdout
     value, ours = map(float, re.findall(r"-?\d+\.\d+", printed))
     assert value == model.predict(points[:1])[0]
-    print(
-        f"one row: {ours:.2f} µs from Rust, {theirs / ours:.0f} times as fast as scikit-learn's {theirs:.0f}; {from_python:.0f} from Python"
-    )
+    print(f"one row from Rust: {ours:.2f} µs, {theirs / ours:.0f} times as fast as scikit-learn's {theirs:.0f}")
+    print(f"one row from Python: {from_python:.0f} µs")
 
 
 def kernel_product_share():

@@ -17,7 +17,7 @@ use crate::{Monitor, Result, linalg::dot};
 /// From these many rows on, sweeps beat tiles for a term of each order.
 const SWEPT_ROWS: [usize; sweeps::MAX_ORDER] = [700, 2500, 12_000, 90_000];
 /// Factors beat tiles when there are this many rows for each of the term's products of factors, and at least as many as for a pair's sweeps.
-const ROWS_PER_PRODUCT: usize = 6;
+const ROWS_PER_PRODUCT: usize = 2;
 /// Bounds are tried at these ranks in turn.
 const RANKS: [usize; 3] = [8, 16, factors::MAX_RANK];
 
@@ -59,16 +59,20 @@ impl GramMatrices {
     }
 
     fn near_linear_form(&self, term: usize, weights: &[f64], enough: f64, monitor: &Monitor) -> Result<Option<f64>> {
-        // A main effect's exact sweep is as quick as any bound.
-        for leading in RANKS.iter().filter(|_| self.terms()[term].len() > 1).map_while(|&rank| self.leading(term, rank))
-        {
-            let (lower, upper) = leading.form(weights, monitor)?;
-            if upper <= enough {
-                return Ok(Some(upper));
-            }
+        // A main effect's exact sweep is as quick as any bound, and a pair's as quick as the finest.
+        let (mut lower, mut unit_slack) = (0.0, 0.0);
+        for &rank in &RANKS[..[0, 2, 3][self.terms()[term].len().min(3) - 1]] {
             // The slack falls at best with the cube of the rank.
-            if lower + (upper - lower) / 100.0 > enough {
-                break;
+            let cube = (rank as f64).powi(3);
+            if let Some(leading) =
+                (lower + 0.5 * unit_slack / cube <= enough).then(|| self.leading(term, rank)).flatten()
+            {
+                let upper;
+                (lower, upper) = leading.form(weights, monitor)?;
+                if upper <= enough {
+                    return Ok(Some(upper));
+                }
+                unit_slack = (upper - lower) * cube;
             }
         }
         Ok(self.near_linear_product(term, weights, monitor)?.map(|product| dot(&product, weights)))

@@ -14,7 +14,7 @@ use crate::{Kernel, Monitor, Result, kernel::Halves};
 /// The most inputs in a term that can be swept.
 pub(super) const MAX_ORDER: usize = 4;
 /// So few points are paired directly, and so many are worth a task of their own.
-const DIRECT: usize = 12;
+const DIRECT: usize = 16;
 const PARALLEL: usize = 2048;
 
 /// One input's points, ranked. Ties fall either way, since the two halves agree there.
@@ -159,11 +159,14 @@ impl<const ORDER: usize, const FEATURES: usize> WithSimd for Sweep<'_, '_, ORDER
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
         let opposite = (1 << (ORDER - 1)) - 1;
+        // Summing the lanes only at the end lets the compiler keep them in one vector.
+        let mut totals = vec![[0.0; 4]; self.items.len()];
         // Going up, each point is the upper one of its pairs; going down, the lower.
         for upper in [1, 0] {
             let mut running = [[[0.0; 4]; FEATURES]; 1 << (MAX_ORDER - 1)];
             for step in 0..self.items.len() {
-                let item = self.items[if upper == 1 { step } else { self.items.len() - 1 - step }];
+                let position = if upper == 1 { step } else { self.items.len() - 1 - step };
+                let item = self.items[position];
                 let (point, sides) = (&self.points[item.point as usize], item.sides as usize & opposite);
                 let (heard, told) = (point.halves[ORDER - 1][upper], point.halves[ORDER - 1][1 - upper]);
                 let mut total = [0.0; 4];
@@ -181,12 +184,13 @@ impl<const ORDER: usize, const FEATURES: usize> WithSimd for Sweep<'_, '_, ORDER
                 }
                 // With one input nothing is split, and a point meets itself here.
                 let itself = if ORDER == 1 && upper == 1 { point.weight } else { 0.0 };
-                let mut sum = 0.0;
-                for lane in 0..3 {
-                    sum += heard[lane] * (total[lane] + itself * told[lane]);
+                for lane in 0..4 {
+                    totals[position][lane] += heard[lane] * (total[lane] + itself * told[lane]);
                 }
-                self.sums.values[(item.point - self.sums.first) as usize] += sum;
             }
+        }
+        for (item, total) in self.items.iter().zip(totals) {
+            self.sums.values[(item.point - self.sums.first) as usize] += total[0] + total[1] + total[2];
         }
     }
 }

@@ -3,12 +3,12 @@
 //! The subspace is spanned by functions with coefficient vectors Θ and values B = K Θ, orthonormal
 //! in the kernel space: Θᵀ K Θ = I. With BᵀB = V Λ Vᵀ, the term is θ = Θ V p.
 
-use ndarray::{Array2, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, s};
 
 use super::proximal::Penalty;
 use crate::{
     Result,
-    linalg::{add_rows, dot, eigh, norm, row_dots},
+    linalg::{add_rows, dot, eigh, norm, product, row_dots},
 };
 
 #[derive(Clone, Default)]
@@ -46,6 +46,29 @@ impl Block {
 
     pub(super) fn penalty_at(&self, coordinates: &[f64]) -> f64 {
         self.penalty.value(&self.eigenvalues, coordinates)
+    }
+
+    /// The values of the functions that the coordinates multiply, one a row.
+    pub(super) fn functions(&self) -> Array2<f64> {
+        let rows =
+            |data| ArrayView2::from_shape((self.rank(), <[f64]>::len(data) / self.rank()), data).expect("whole rows");
+        product(rows(&self.axes), rows(&self.values))
+    }
+
+    /// The gradient and the Hessian of an active term's penalty.
+    pub(super) fn penalty_derivatives(&self) -> (Array1<f64>, Array2<f64>) {
+        let (mut gradient, mut hessian) = (Array1::zeros(self.rank()), Array2::zeros((self.rank(), self.rank())));
+        for (weight, metric) in [
+            (self.penalty.hilbert, Array1::ones(self.rank())),
+            (self.penalty.empirical, self.eigenvalues.clone().into()),
+        ] {
+            let image = &metric * &aview1(&self.coordinates);
+            let size = image.dot(&aview1(&self.coordinates)).sqrt();
+            gradient.scaled_add(weight / size, &image);
+            let outer = &image * &image.view().insert_axis(Axis(1));
+            hessian.scaled_add(weight / size, &(Array2::from_diag(&metric) - outer / (size * size)));
+        }
+        (gradient, hessian)
     }
 
     /// V p

@@ -50,7 +50,9 @@ impl Iterate {
 
     /// Descends until the gap within the subspaces is under `target`.
     pub(super) fn descend(&mut self, y: &[f64], target: f64, monitor: &Monitor) -> Result<()> {
+        let mut sweeps = 0.0;
         for cycle in 1..=MAX_CYCLES {
+            let before = self.criterion();
             let (mut coordinates, mut residuals) = (Vec::new(), Vec::new());
             for sweep in 0..=MEMORY {
                 monitor.check()?;
@@ -68,6 +70,12 @@ impl Iterate {
                 break;
             }
             self.extrapolate(&coordinates, &residuals);
+            // Once the sweeps have cost as much as a Newton step, try those for as long as they do better.
+            sweeps += (MEMORY + 1) as f64;
+            let swept = before - self.criterion();
+            if sweeps > 4.0 * self.newton_cost() && self.newton_step(y) <= swept {
+                sweeps = 0.0;
+            }
         }
         self.refresh(y);
         Ok(())

@@ -22,6 +22,7 @@ mod cross_validation;
 mod descent;
 mod fit;
 mod grid;
+mod newton;
 mod problem;
 mod proximal;
 mod search;

@@ -3,6 +3,8 @@
 //! The certificate needs K_v w_v for each term, and that is also the function which the term's
 //! subspace lacks. Terms with no subspace need only a quadratic form, and only now and then.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
@@ -16,6 +18,8 @@ const DORMANT_SCORE: f64 = 0.9;
 const MAX_RANK: usize = 96;
 /// The same, between the fits of a path.
 const CARRIED_RANK: usize = 12;
+/// From this many rows on, a survey costs more than the extra rounds that a partial one causes.
+const THRIFTY_ROWS: usize = 2500;
 /// Rounds in which neither C nor the gap falls before round-off is blamed.
 const PATIENCE: usize = 20;
 
@@ -102,9 +106,11 @@ impl<'a> Solver<'a> {
             let last = round == *max_iter || idle == PATIENCE;
             if gap <= next_survey || last {
                 directions.extend(self.probe(&dormant)?);
-                let violators = self.survey(&allowed)?;
+                // Only the survey that may end the solve must leave no term out.
+                let complete = gap <= *tol || last || self.iterate.blocks.is_empty() || y.len() < THRIFTY_ROWS;
+                let violators = if complete { self.survey(&allowed)? } else { self.survey(&self.likely(&allowed))? };
                 gap = self.iterate.gap(y, self.scores().chain(violators.iter().map(|&(_, score)| score)));
-                if gap <= *tol || last {
+                if complete && (gap <= *tol || last) {
                     self.log(mu, gamma, round, gap)?;
                     let convergence = Convergence {
                         iterations: round,
@@ -170,6 +176,17 @@ impl<'a> Solver<'a> {
             }
         }
         Ok(directions)
+    }
+
+    /// Main effects, pairs, and the larger terms that extend an active one in at least two ways.
+    fn likely(&self, allowed: &[usize]) -> Vec<usize> {
+        let terms = self.problem.matrices().terms();
+        let active: HashSet<_> =
+            self.iterate.blocks.iter().filter(|block| block.is_active()).map(|block| &terms[block.term]).collect();
+        let parents = |term: &[usize]| {
+            (0..term.len()).filter(|&k| active.contains(&[&term[..k], &term[k + 1..]].concat())).count()
+        };
+        allowed.iter().copied().filter(|&term| terms[term].len() < 3 || parents(&terms[term]) >= 2).collect()
     }
 
     /// The terms with no subspace that score above 1, with their scores, worst first.
