@@ -1,0 +1,27 @@
+//! Whatever loads must be usable. The header is rebuilt, so that mutations get past the checksum.
+#![no_main]
+
+use rkhsmetamod::{MetaModel, SavedModel, ndarray::Array2};
+
+fn exercise(model: &MetaModel) {
+    let x = Array2::from_shape_fn((2, model.inputs().len()), |(row, _)| row as f64);
+    let _ = (model.predict(x.view()), model.predict_std(x.view()), model.summary(), model.groups());
+    let _ = model.grid(0, 3).map(|grid| model.effect(&[0], grid.view()));
+}
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    let _ = SavedModel::from_bytes(file);
+    let body = file.get(24..).unwrap_or_default();
+    let (length, checksum) = ((body.len() as u64).to_le_bytes(), crc32fast::hash(body).to_le_bytes());
+    match SavedModel::from_bytes(&[&b"RKHSMETA\x01\0\0\0"[..], &length, &checksum, body].concat()) {
+        Ok(SavedModel::Meta(model)) => exercise(&model),
+        Ok(SavedModel::MultiOutput(models)) => {
+            models.summary();
+            models.outputs().iter().for_each(exercise);
+        }
+        Ok(SavedModel::Penalized(fit)) => {
+            let _ = (fit.predict(fit.grams().x()), fit.sobol(), fit.fitted(), fit.norm_h(), fit.empirical_indices());
+        }
+        _ => {}
+    }
+});
