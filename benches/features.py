@@ -11,9 +11,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import rkhsmetamod as rk
 from scipy import stats
 from timing import in_child
+
+import rkhsmetamod as rk
 
 
 def features(n, folder):

@@ -1,8 +1,9 @@
 """Repeat example 1 of Kamari, Huet and Taupin (R Journal 14(1), 2022): the g-function with five inputs."""
 
 import numpy as np
-import rkhsmetamod as rk
 from scipy.stats import qmc
+
+import rkhsmetamod as rk
 
 C = np.array([0.2, 0.6, 0.8, 100, 100])
 TERMS = ("x1", "x2", "x3", "x1:x2", "x1:x3", "x2:x3", "x1:x2:x3")

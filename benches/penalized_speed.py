@@ -16,9 +16,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import rkhsmetamod as rk
 from numpy.testing import assert_allclose
 from timing import best_time, in_child
+
+import rkhsmetamod as rk
 
 GRID = {"gamma": [0.2, 0.1, 0.01, 0.005, 0], "frc": [4, 8, 16, 32, 64]}
 # file, penalties, the optima (None: R's values, from its result file), the bar in E

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
 import rkhsmetamod as rk
 
 # 1 - R² on every fifth row, of scikit-learn 1.9.1's Gaussian process and of its histogram gradient boosting.

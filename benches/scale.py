@@ -14,8 +14,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import rkhsmetamod as rk
 from timing import best_time, in_child
+
+import rkhsmetamod as rk
 
 
 def best_seconds(call):

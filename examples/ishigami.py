@@ -1,6 +1,7 @@
 """Sobol indices of the Ishigami function from 200 runs, beside the true ones."""
 
 import numpy as np
+
 import rkhsmetamod as rk
 
 ishigami = rk.test_functions.ishigami()

@@ -1,6 +1,7 @@
 """The penalised estimator on Sobol's g-function, whose indices are known."""
 
 import numpy as np
+
 import rkhsmetamod as rk
 
 c = np.array([0.2, 0.6, 0.8, 100, 100])

@@ -1,4 +1,9 @@
 //! Sparse Hoeffding (functional ANOVA) meta-models in kernel spaces, with exact Sobol indices.
+//!
+//! - [`fit`] takes a table of simulator runs and tunes itself. Its [`MetaModel`] predicts, gives [`SobolIndices`] and
+//!   each term's [`Effect`], and can be saved. [`FitOptions`] declares the inputs' [`Law`]s and [`Group`]s.
+//! - [`penalized`] is the RKHS ridge group sparse estimator, on [`GramMatrices`].
+//! - A [`Monitor`] follows and cancels either. Work runs on rayon's current pool.
 
 mod error;
 mod evidence;
@@ -26,3 +31,7 @@ pub use monitor::{Event, Monitor};
 /// The version of ndarray whose types this crate takes and returns.
 pub use ndarray;
 pub use saved::{FORMAT_VERSION, SavedModel, load};
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;

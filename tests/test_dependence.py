@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import rkhsmetamod as rk
 from functions import cube, noise
 from numpy.testing import assert_allclose
+
+import rkhsmetamod as rk
 
 
 def found(X):

@@ -8,16 +8,17 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-import rkhsmetamod as rk
 from functions import ISHIGAMI_TOTAL, cube, noise
 from numpy.testing import assert_allclose, assert_array_equal
-from rkhsmetamod.sklearn import HoeffdingRegressor, RidgeGroupSparseRegressor
 from scipy import stats
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import rkhsmetamod as rk
+from rkhsmetamod.sklearn import HoeffdingRegressor, RidgeGroupSparseRegressor
 
 X = pd.DataFrame(cube(80, 3) * [1, 100, 1e-3], columns=["a", "b", "c"])
 y = np.exp(X.a + X.b / 100)

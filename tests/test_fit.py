@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-import rkhsmetamod as rk
 from functions import (
     ISHIGAMI_FIRST,
     ISHIGAMI_PARTS,
@@ -15,6 +14,8 @@ from functions import (
 )
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import qmc
+
+import rkhsmetamod as rk
 
 BOX = (-np.pi, np.pi)
 
@@ -186,3 +187,10 @@ def test_summary():
     assert "Q² = 0.9999" in text
     assert "x1 : x3      0.244" in text
     assert "Negligible (total index under 0.001): x4." in text
+
+
+def test_a_jump_is_narrowed_by_more_rows():
+    X = cube(60_000, 2)
+    f = (X[:, 0] > 0.37) * (1 + X[:, 1])
+    model = rk.fit(X[:30_000], f[:30_000] + 0.05 * noise(30_000))
+    assert np.mean((model.predict(X[30_000:]) - f[30_000:]) ** 2) < 1e-4

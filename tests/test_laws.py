@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-import rkhsmetamod as rk
 from functions import cube, noise, product_indices
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+
+import rkhsmetamod as rk
 
 LAWS = {
     "normal": [stats.norm(3, 1), stats.norm(-2, 0.5), stats.norm(1, 1)],

@@ -5,10 +5,11 @@ import itertools
 import cvxpy as cp
 import numpy as np
 import pytest
-import rkhsmetamod as rk
 from conftest import KERNELS
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.integrate import quad
+
+import rkhsmetamod as rk
 
 BASE_KERNELS = {
     "matern": lambda x, u: (1 + 2 * abs(x - u)) * np.exp(-2 * abs(x - u)),

@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-import rkhsmetamod as rk
 from conftest import KERNELS, runs
 from numpy.testing import assert_allclose, assert_array_equal
+
+import rkhsmetamod as rk
 
 X, y = runs("n50_d3_train")
 GRAMS = rk.gram_matrices(X)

@@ -6,10 +6,11 @@ import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
-import rkhsmetamod as rk
 from functions import cube
 from matplotlib import pyplot
 from numpy.testing import assert_allclose
+
+import rkhsmetamod as rk
 
 matplotlib.use("Agg")
 NAMES = [r"cost $\oops{ and $", "_a <b>", "a very long name of an input, " * 6]

@@ -11,8 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import rkhsmetamod as rk
 from numpy.testing import assert_array_equal
+
+import rkhsmetamod as rk
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 ESTIMATORS = {"penalized": lambda X, y: rk.fit_grid(X, y, gamma=0.01, frc=2000)[0], "fit": rk.fit}

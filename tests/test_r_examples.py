@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-import rkhsmetamod as rk
 from numpy.testing import assert_allclose
 from scipy.stats import qmc
+
+import rkhsmetamod as rk
 
 GAMMA, FRC = [0.5, 0.01, 0.001, 0], [10, 100]
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-import rkhsmetamod as rk
 from conftest import KERNELS, SHARED, needs_shared, reference, runs
 from numpy.testing import assert_allclose
+
+import rkhsmetamod as rk
 
 R = reference("n50_d3")
 each_kernel = pytest.mark.parametrize("kernel", KERNELS)
@@ -41,6 +42,21 @@ def test_grid_reaches_the_optimum(small, kernel):
             assert_allclose(fit.empirical_indices(), model["SI_emp"], atol=3e-3)
         assert_allclose(fit.predict(small[0]), fit.fitted, atol=1e-9)
     assert_allclose(grid.prediction_error(*runs("n50_d3_test")), case["PredErr"], rtol=0.03)
+
+
+@each_kernel
+def test_the_gap_of_a_long_table_is_a_true_bound(kernel):
+    """Long tables take the near-linear routes, while `predict` stays on tiles."""
+    X = np.random.default_rng(0).random((4000, 4))
+    y = np.prod(1 + np.sin(5 * X[:, :3]), axis=1)
+    loose, tight = (rk.fit_grid(X, y, kernel=kernel, gamma=0.01, frc=300, tol=tol)[0] for tol in (1e-2, 1e-8))
+    assert loose.criterion * (1 - loose.duality_gap) <= tight.criterion <= loose.criterion * (1 + 1e-8)
+    assert_allclose(tight.predict(X), tight.fitted, atol=1e-8)
+
+
+def test_a_tiny_penalty_on_noise_free_data_converges():
+    X = np.random.default_rng(0).random((100, 4))
+    assert rk.fit_grid(X, np.prod(0.5 + np.abs(4 * X - 2), axis=1), gamma=0, frc=1e8)[0].converged
 
 
 def test_weighted_fit(small):

@@ -6,10 +6,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import rkhsmetamod as rk
 from conftest import DATA
 from functions import cube, noise
 from numpy.testing import assert_allclose, assert_array_equal
+
+import rkhsmetamod as rk
 
 X = pd.DataFrame(cube(60, 3), columns=["a", "b <&>", "c"])
 Y = pd.DataFrame({"p": np.exp(X.sum(axis=1)), "q": X.a + 0.1 * noise(60)})

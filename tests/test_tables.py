@@ -4,10 +4,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import rkhsmetamod as rk
 from conftest import SHARED, needs_shared
 from functions import cube, noise
 from numpy.testing import assert_allclose, assert_array_equal
+
+import rkhsmetamod as rk
 
 
 @pytest.fixture

@@ -53,12 +53,14 @@ libfuzzer_sys::fuzz_target!(|case: Case| {
     let (rows, columns) = (case.rows.len().min(28), 1 + usize::from(case.columns % 3));
     let x = Array2::from_shape_fn((rows, columns), |(row, column)| case.rows[row][column].get());
     let y = Array1::from_shape_fn(rows, |row| case.rows[row][3].get());
-    let (max_order, finite) = (case.order.map(|order| usize::from(order % 4)), |values: Array1<f64>| values.iter().all(|v| v.is_finite()));
+    let (max_order, finite) =
+        (case.order.map(|order| usize::from(order % 4)), |values: Array1<f64>| values.iter().all(|v| v.is_finite()));
     if let Some(kernel) = case.kernel {
         let options = GramOptions { kernel: Kernel::ALL[usize::from(kernel % 5)], max_order, input_names: None };
         let Ok(grams) = GramMatrices::new(x.view(), options) else { return };
         let (frc, gamma) = ([case.laws[0].1.get()], [case.laws[0].2.get()]);
-        let options = GridOptions { solver: SolverOptions { max_iter: 30, ..Default::default() }, ..Default::default() };
+        let options =
+            GridOptions { solver: SolverOptions { max_iter: 30, ..Default::default() }, ..Default::default() };
         if let Ok(result) = cross_validate(&grams, y.view(), &frc, &gamma, 2, 0, &options) {
             assert!(finite(result.best().predict(x.view()).unwrap()) && finite(result.best().sobol().unwrap().total));
         }
@@ -77,7 +79,11 @@ libfuzzer_sys::fuzz_target!(|case: Case| {
         Err(error) => return assert!(!matches!(error, rkhsmetamod::Error::Numerical(_)), "{error}"),
     };
     let indices = model.sobol(0.9).unwrap();
-    assert!(model.q2().is_finite() && finite(indices.total) && indices.total_interval.unwrap().iter().all(|end| end.is_finite()));
+    assert!(
+        model.q2().is_finite()
+            && finite(indices.total)
+            && indices.total_interval.unwrap().iter().all(|end| end.is_finite())
+    );
     assert!([model.predict(x.view()), model.predict_std(x.view())].into_iter().flatten().all(finite));
     model.summary();
     SavedModel::from_bytes(&SavedModel::Meta(model).to_bytes()).unwrap();

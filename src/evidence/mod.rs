@@ -8,6 +8,7 @@ mod ascent;
 mod conclusion;
 mod dictionary;
 mod fit;
+mod jumps;
 mod likelihood;
 mod linearization;
 mod options;

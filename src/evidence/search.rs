@@ -11,6 +11,7 @@ use rayon::prelude::*;
 use super::{
     ascent::{Ascent, LEAST_NOISE, column_limit},
     conclusion::{Checks, Conclusion, blend, checked_units},
+    jumps,
     likelihood::{Evaluation, Hyperparameters, input_weight},
     pool::{Enumeration, OrderLimit, term_of},
     proposals::Proposer,
@@ -112,6 +113,8 @@ impl Search {
         while rows < self.sample.len() {
             let more = self.sample.len().min(rows * GROWTH);
             let steps = if more <= SEARCH_ROWS * GROWTH { 5 } else { 2 };
+            let (form, parameters) = self.fitted();
+            jumps::narrow(&mut self.sample, &mut self.basis, form, &parameters, more);
             self.add_lacking_terms(more)?;
             self.state = self.ascent(more, monitor).converge(self.state.clone(), steps)?;
             monitor.advance(0.5 * (more - rows) as f64 / self.sample.len() as f64)?;
@@ -212,13 +215,19 @@ impl Search {
         ascent.converge(state, STEPS).map(Some)
     }
 
-    /// Gives the fit what the residuals of the leading rows show that it lacks, and says whether there was anything.
-    fn add_lacking_terms(&mut self, rows: usize) -> Result<bool> {
+    fn fitted(&self) -> (Form, Vec<f64>) {
         let mut layout = self.state.layout(&self.basis, &self.state.live_products());
         layout.form.trim_shapes(&[]);
-        let (parameters, wanted) = (layout.parameters_of(&self.basis, &self.state), layout.form.used_inputs());
+        let parameters = layout.parameters_of(&self.basis, &self.state);
+        (layout.form, parameters)
+    }
+
+    /// Gives the fit what the residuals of the leading rows show that it lacks, and says whether there was anything.
+    fn add_lacking_terms(&mut self, rows: usize) -> Result<bool> {
+        let (form, parameters) = self.fitted();
+        let wanted = form.used_inputs();
         let batch = |start: usize| {
-            let fitted = layout.form.values(&parameters, &self.sample.points(start..rows.min(start + 256), &wanted));
+            let fitted = form.values(&parameters, &self.sample.points(start..rows.min(start + 256), &wanted));
             self.sample.y[start..].iter().zip(fitted).map(|(y, fitted)| y - fitted).collect_vec()
         };
         let residuals: Vec<f64> = (0..rows).into_par_iter().step_by(256).flat_map_iter(batch).collect();
