@@ -144,6 +144,7 @@ def test_integers_interpolate_unless_declared():
         (["2020-01-03", "2021-11-30", "2020-02-02"], "dates"),
         (["3/1/2020", "Mar 4, 2020", "12 May 2021"], "dates"),
         (list(pd.date_range("2020", periods=3)), "dates"),
+        (["mild", "hard", "Mild."], "spelled twice"),
         ([f"run-{k}" for k in range(30)], "one value per row"),
     ],
 )

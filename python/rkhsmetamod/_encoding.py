@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -90,6 +91,14 @@ def _check_text(name: str, levels: Sequence[str], rows: int, typed: bool) -> Non
                 f"column {name!r} holds numbers as text, such as {amounts[0]!r}{besides}; convert them, minding "
                 f"decimal commas and units, or {declare}"
             )
+        spellings: dict[str, str] = {}
+        for level in levels:
+            folded = " ".join(unicodedata.normalize("NFKC", level).casefold().rstrip(".").split())
+            if (other := spellings.setdefault(folded, level)) != level and len(folded) > 1:
+                raise ValueError(
+                    f"column {name!r} has the levels {other!r} and {level!r}, which look like one spelled twice; "
+                    f'mend it, or to keep both, pass inputs={{{name!r}: "categorical"}}'
+                )
     if len(levels) == rows > 2 or len(levels) > max(10, rows / 2):
         raise ValueError(
             f"column {name!r} has {len(levels)} distinct labels in {rows} rows, about one value per row, "

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import decimal
 import numbers
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -117,7 +118,8 @@ def label(value: Any) -> str | None:
         return str(bool(value))
     if isinstance(value, numbers.Real) and not isinstance(value, numbers.Integral):
         return None if np.isnan(float(value)) else repr(float(value)).removesuffix(".0")
-    return None if value is None else (value.decode() if isinstance(value, bytes) else str(value)).strip() or None
+    text = "" if value is None else value.decode() if isinstance(value, bytes) else str(value)
+    return unicodedata.normalize("NFC", text).strip() or None
 
 
 def _pick(names: Sequence[str], wanted: Sequence[str] | None, argument: str) -> Sequence[int]:
