@@ -114,3 +114,9 @@ pub(crate) fn column_names(given: Option<Vec<String>>, columns: usize) -> Result
         None => Ok(names),
     }
 }
+
+/// The first few of some items, and how many more there are.
+pub(crate) fn list<T: std::fmt::Display>(items: &[T], shown: usize) -> String {
+    let more = if items.len() > shown { format!(" and {} more", items.len() - shown) } else { String::new() };
+    itertools::join(items.iter().take(shown), ", ") + &more
+}

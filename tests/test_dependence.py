@@ -78,3 +78,11 @@ def test_a_group_has_its_joint_law_and_costs_no_accuracy():
 def test_bad_groups(groups, cause):
     with pytest.raises(ValueError, match=cause):
         rk.fit(cube(20, 3), noise(20), groups=groups)
+
+
+@pytest.mark.parametrize("drop_first", [False, True])
+def test_indicator_columns_are_one_input(drop_first):
+    level, a = np.random.default_rng(1).integers(0, 10, 300), cube(300, 1)[:, 0]
+    X, part = pd.get_dummies(pd.Series(level), prefix="c", drop_first=drop_first).assign(a=a), 10.0 * (level == 0)
+    indices = rk.fit(X, part + 10 * a + 0.05 * noise(300)).sobol()
+    assert_allclose(indices.first, np.array([part.var(), 100 * a.var()]) / (part.var() + 100 * a.var()), atol=0.005)

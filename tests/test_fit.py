@@ -194,3 +194,19 @@ def test_a_jump_is_narrowed_by_more_rows():
     f = (X[:, 0] > 0.37) * (1 + X[:, 1])
     model = rk.fit(X[:30_000], f[:30_000] + 0.05 * noise(30_000))
     assert np.mean((model.predict(X[30_000:]) - f[30_000:]) ** 2) < 4e-4
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_numeric_flag_without_noise(seed):
+    X = np.column_stack([np.random.default_rng(seed + 50).integers(0, 2, 100), cube(100, 1, seed)])
+    assert_allclose(rk.fit(X, X.sum(1)).sobol().first, X.var(0) / X.var(0).sum(), atol=1e-3)
+
+
+def test_inputs_that_are_equal_on_their_declared_scale():
+    model = rk.fit([[0.0], [-6.5e-64], [-7e-64]], [-6.5e-64, -6.5e-64, 0], inputs=(-2.9e76, 0))
+    assert model.summary().startswith("The fit explains little")
+
+
+def test_an_outlier_is_named():
+    X = cube(100, 3)
+    assert "Row 3, where y is 30," in rk.fit(X, np.where(np.arange(100) == 3, 30, X[:, 0])).summary()

@@ -111,7 +111,7 @@ def test_columns_are_matched_by_name(table):
     [
         (
             lambda X, y: (X.set_axis(["a", "a", "c"], axis=1), y, {}),
-            "more than one column named 'a'|unique column names",
+            "more than one column named 'a'",
         ),
         (lambda X, y: (X, y[::-1], {}), "index of y disagrees"),
         (lambda X, y: (X, y.to_numpy()[1:], {}), "79 rows"),
@@ -159,3 +159,27 @@ def test_building_energy():
     assert list(model.groups.values()) == [("x1", "x2", "x3", "x4", "x5"), ("x7", "x8")]
     assert_allclose(model["y1"].sobol().first, [0.90833, 0.00002, 0.08178], atol=0.003)
     assert_allclose(model["y2"].sobol().first, [0.92170, 0.00061, 0.04556], atol=0.003)
+
+
+def test_replicates_of_one_category():
+    level = np.repeat(np.arange(15), 10)
+    y = noise(15)[level] + 0.1 * noise(150, seed=1)
+    for X in (pd.DataFrame({"c": pd.Categorical(level)}), pd.get_dummies(pd.Series(level), prefix="c")):
+        assert rk.fit(X, y).q2 == pytest.approx(1 - 0.01 / y.var(), abs=0.01)
+
+
+def test_other_spellings_of_missing_cells_flags_and_points(table):
+    X, y = table[0].assign(on=[True, False] * 40), table[1]
+    holed = X.convert_dtypes()
+    holed.loc[2, "a"] = pd.NA
+    model = rk.fit(dict(holed), y, missing="drop")
+    assert model.dropped_rows == (2,)
+    assert_array_equal(model.predict(X.astype(float)), model.predict(X))
+    assert model.effect(("b", "c"), {"c": [0.1], "b": [0.9]}).values == model.effect(("b", "c"), [0.9, 0.1]).values
+    with pytest.raises(ValueError, match="not among"):
+        rk.fit(X.set_axis([1, 2, 3, 4], axis=1), y, groups={"g": [0, 1]})
+
+
+def test_an_unexplained_output_leaves_the_aggregate_open(table):
+    X = table[0]
+    assert rk.fit(X, np.column_stack([X.a, 5 * noise(80)])).sobol().first_interval[0, 0] < 0.01

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -47,15 +48,15 @@ class Effect:
 def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: float) -> Effect:
     from statistics import NormalDist
 
-    if not 0 < level < 1:
-        raise ValueError(f"level is {level}, but must be between 0 and 1, such as 0.9")
-    names = model.sobol().names
+    names = model.sobol(level).names
     if isinstance(term, str) and term not in names:
         term = term.split(":")
     positions = [column_position(key, names, "term") for key in ([term] if np.ndim(term) == 0 else term)]
     if not positions:
         raise ValueError("term is empty, but must name at least one input")
-    if at is not None and len(positions) == 1:
+    if isinstance(at, Mapping) or hasattr(at, "columns"):
+        at = [at] * len(positions)
+    elif at is not None and len(positions) == 1:
         at = [at]
     if at is not None and len(at) != len(positions):
         raise ValueError(f"at must hold a sequence of values for each of the term's {len(positions)} inputs")
@@ -66,7 +67,7 @@ def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: flo
         codes.append(
             model._core.grid(position, points)
             if at is None
-            else encode(read_inputs(at[k], "at", columns), columns, levels)
+            else encode(read_inputs([at[k]] if np.isscalar(at[k]) else at[k], "at", columns), columns, levels)
         )
         grids.append(_decode(codes[-1], levels))
     shape = [len(rows) for rows in codes]

@@ -65,6 +65,9 @@ def _numbers(values: Column, name: str) -> Floats:
 
 def _codes(values: Column, name: str, levels: Sequence[str]) -> Floats:
     codes: dict[str | None, float] = {None: np.nan, **{level: float(code) for code, level in enumerate(levels)}}
+    for flag, digit in (("False", "0"), ("True", "1")):
+        if (flag in codes) != (digit in codes):
+            codes[flag] = codes[digit] = codes[flag if flag in codes else digit]
     labels = _labels(values)
     try:
         return np.array([codes[cell] for cell in labels])

@@ -38,10 +38,10 @@ def salib_groups(problem: Mapping[str, Any], names: Sequence[str]) -> dict[str, 
 
 
 def column_position(key: Any, names: Sequence[str], argument: str) -> int:
-    """The column that a name, or else a 0-based position, refers to."""
+    """The column that a name, or else a 0-based position, refers to. Names that are numbers rule positions out."""
     if str(key) in names:
         return names.index(str(key))
-    if isinstance(key, numbers.Integral) and 0 <= int(key) < len(names):
+    if isinstance(key, numbers.Integral) and 0 <= int(key) < len(names) and not any(map(str.isdecimal, names)):
         return int(key)
     raise ValueError(f"{argument} refers to {key!r}, which is not among {list(names)}")
 

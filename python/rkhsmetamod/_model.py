@@ -104,7 +104,8 @@ class MetaModel(_Fitted):
 
         Args:
             term: An input or a group, or several for their interaction alone, by name or position in `sobol().names`.
-            at: Values of the input, or a sequence of them for each input, whose every combination is evaluated.
+            at: Values of the input, a sequence of them for each input, or named columns;
+                their every combination is evaluated.
                 By default, `points` numbers across each range, each level of a category, each distinct row of a group.
             level: The band's probability at each point.
         """

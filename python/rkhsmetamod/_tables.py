@@ -62,6 +62,7 @@ def read_table(data: Any, argument: str, wanted: Sequence[str] | None = None) ->
     if not isinstance(data, np.ndarray | list | tuple):
         import narwhals.stable.v2 as nw
 
+        _pick([str(name) for name in getattr(data, "columns", ())], None, argument)
         frame = nw.from_native(data, allow_series=True, pass_through=True)
         if isinstance(frame, nw.LazyFrame):
             frame = frame.collect()
@@ -91,7 +92,12 @@ def read_inputs(data: Any, argument: str, wanted: Sequence[str] | None = None) -
 def read_outputs(data: Any, argument: str, inputs: Table) -> tuple[Table, Floats]:
     """The responses to `inputs`, and their rows × outputs matrix."""
     table = read_table(data, argument)
-    if table.index is not None and inputs.index is not None and len(table.index) == len(inputs.index):
+    if (
+        table.index is not None
+        and inputs.index is not None
+        and len(table.index) == len(inputs.index)
+        and not table.index.equals(inputs.index)
+    ):
         differing = np.flatnonzero(np.asarray(table.index.to_flat_index() != inputs.index.to_flat_index()))
         if len(differing):
             row = differing[0]
@@ -173,6 +179,8 @@ def _array(data: Any, argument: str) -> NDArray[Any]:
 def _column(values: NDArray[Any], where: str) -> Column:
     if values.dtype.kind in "iuf":
         return values.astype(np.float64)
+    # pandas marks a missing cell with an object of its own.
+    values = np.fromiter((None if type(cell).__name__ == "NAType" else cell for cell in values), dtype=object)
     kinds = {type(cell) for cell in values} - {type(None)}
     if any(
         issubclass(kind, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64)

@@ -85,7 +85,8 @@ impl Hyperparameters {
         result
     }
 
-    /// The mean and standard deviation of each flat parameter's normal prior.
+    /// The mean and standard deviation of each flat parameter's normal prior. They favour a length near
+    /// 0.6 ranges and ν near 5/2: a freer smoothness fitted the runs better and predicted worse.
     fn prior(&self) -> Vec<(f64, f64)> {
         let mut prior = vec![(-4.0, 8.0), (-0.5, 1.5), (0.95, 0.4), (0.0, 2.0)];
         prior.extend((1..=ORDERS - 2).map(|step| (0.0, 0.6 * step as f64)));
@@ -126,11 +127,11 @@ pub(super) struct Likelihood<'a> {
     monitor: &'a Monitor,
     start: Hyperparameters,
     budget: usize,
-    search: RefCell<Search>,
+    search: RefCell<Progress>,
 }
 
 #[derive(Default)]
-struct Search {
+struct Progress {
     best: Option<Evaluation>,
     /// The least cost after each evaluation.
     history: Vec<f64>,
@@ -211,7 +212,7 @@ impl Likelihood<'_> {
 
     /// The cost and gradient, scaled so that the optimiser's first step is modest. An error ends the search.
     fn visit(&self, flat: &[f64]) -> std::result::Result<(f64, Vec<f64>), argmin::core::Error> {
-        let Search { best, history, last } = &mut *self.search.borrow_mut();
+        let Progress { best, history, last } = &mut *self.search.borrow_mut();
         if last.0 != flat {
             self.monitor.check()?;
             let stalled = history.len() > STALL + 2

@@ -5,6 +5,7 @@
 //! expansion, frees each term's variance and adds components. [`conclusion`] draws from the posterior.
 
 mod ascent;
+mod chains;
 mod conclusion;
 mod dictionary;
 mod fit;
@@ -13,6 +14,7 @@ mod likelihood;
 mod linearization;
 mod options;
 mod orders;
+mod output;
 mod pool;
 mod prior;
 mod proposals;
@@ -27,4 +29,12 @@ mod state;
 pub use fit::{fit, fit_many};
 pub use options::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS};
 #[cfg(feature = "python")]
-pub(crate) use {fit::chains, options::check_size};
+pub(crate) use {chains::chains, options::check_size};
+
+/// `None` for a trial that broke down numerically, which leaves the fit that it tried to improve.
+fn attempt<T>(trial: crate::Result<T>) -> crate::Result<Option<T>> {
+    match trial {
+        Err(crate::Error::Numerical(_)) => Ok(None),
+        other => other.map(Some),
+    }
+}

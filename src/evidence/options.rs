@@ -1,5 +1,7 @@
 //! The options of [`fit`](crate::fit), and its size limits.
 
+use itertools::Itertools;
+
 use crate::{
     Group, Input, Law, Missing, Monitor, Result,
     error::{check_limit, column_names, require},
@@ -69,6 +71,7 @@ impl FitOptions {
         let default = |output: usize| if y.1 == 1 { "y".to_owned() } else { format!("y{}", output + 1) };
         let outputs = self.outputs.clone().unwrap_or_else(|| (0..y.1).map(default).collect());
         require!(outputs.len() == y.1, "outputs", "has {} names, but y has {} columns", outputs.len(), y.1);
+        require!(outputs.iter().all_unique(), "y", "has more than one column with the same name; give each its own");
         Ok((inputs, outputs))
     }
 }

@@ -13,6 +13,7 @@ use crate::{
 
 /// A break needs this many runs on each side.
 const MARGIN: usize = 3;
+const LEAST_VALUES: usize = 5;
 /// The scan of each order uses as many rows as this many products allow.
 const WORK: f64 = 1e10;
 const MAX_VALUES: usize = 1 << 24;
@@ -25,6 +26,8 @@ const KINK_SCORE: f64 = 7.0;
 /// The break in an input's main effect that the kernel model would gain most from, if it is clear.
 pub(super) fn best_break(positions: &[f64], fit: &Evaluation) -> Option<Break> {
     let order = (0..fit.dual.len()).sorted_by(|&a, &b| positions[b].total_cmp(&positions[a])).collect_vec();
+    // Between a few values, a curve of any shape is as good as a break.
+    order.iter().map(|&row| positions[row]).dedup().nth(LEAST_VALUES - 1)?;
     // Over the rows above the cut: sums of α and αs, and of K⁻¹ weighted by 1, by s + s′ and by s s′.
     let (mut sums, mut forms) = ([0.0; 2], [0.0; 3]);
     let (mut above, mut weighted) = (vec![0.0; order.len()], vec![0.0; order.len()]);

@@ -6,6 +6,7 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::{
+    attempt,
     likelihood::{Evaluation, Hyperparameters, input_weight, maximize},
     sample::Sample,
     scan::{best_break, lacking_terms},
@@ -37,8 +38,7 @@ pub(super) fn screen(
     let mut fit = screening.fit_from_length(0.5)?;
     if fit.leave_one_out_error() > 0.3 {
         // A response that oscillates looks like noise at long lengths.
-        let short = screening.fit_from_length(0.1)?;
-        fit = if short.cost < fit.cost { short } else { fit };
+        fit = attempt(screening.fit_from_length(0.1))?.filter(|short| short.cost < fit.cost).unwrap_or(fit);
     }
     monitor.advance(0.6)?;
     fit = screening.choose_scales(fit, x)?;
@@ -47,11 +47,10 @@ pub(super) fn screen(
         if !(screening.add_breaks(&fit, &mut next) | screening.revive_inputs(&fit, &mut next)) {
             break;
         }
-        let next = screening.maximize(next, 30)?;
-        if next.cost > fit.cost - 2.0 {
+        let Some(next) = screening.improve(&fit, next, 30)? else {
             screening.sample.axes = axes;
             break;
-        }
+        };
         fit = next;
     }
     monitor.advance(0.4)?;
@@ -61,6 +60,11 @@ pub(super) fn screen(
 impl Screening<'_> {
     fn maximize(&self, start: Hyperparameters, budget: usize) -> Result<Evaluation> {
         maximize(self.sample, self.rows, self.max_order, start, budget, self.monitor)
+    }
+
+    /// The maximum from another start, if it is clearly better than `fit`.
+    fn improve(&self, fit: &Evaluation, start: Hyperparameters, budget: usize) -> Result<Option<Evaluation>> {
+        Ok(attempt(self.maximize(start, budget))?.filter(|other| other.cost < fit.cost - 2.0))
     }
 
     fn fit_from_length(&self, length: f64) -> Result<Evaluation> {
@@ -88,8 +92,7 @@ impl Screening<'_> {
                 *own = Hyperparameters::of_new_input(input_weight(own).ln());
             }
             self.sample.switch_scale(input, x);
-            let other = self.maximize(start, 20)?;
-            if other.cost < fit.cost - 2.0 {
+            if let Some(other) = self.improve(&fit, start, 20)? {
                 fit = other;
             } else {
                 self.sample.switch_scale(input, x);

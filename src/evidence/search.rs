@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::{
     ascent::{Ascent, LEAST_NOISE, column_limit},
+    attempt,
     conclusion::{Checks, Conclusion, blend, checked_units},
     jumps,
     likelihood::{Evaluation, Hyperparameters, input_weight},
@@ -202,8 +203,11 @@ impl Search {
             ascent.converge(state, STEPS)
         };
         let proposals = Proposer::new(ascent, last, &self.limit).proposals()?;
-        let tried: Vec<_> = proposals.into_par_iter().with_max_len(1).map(try_alone).collect::<Result<_>>()?;
-        let Some(mut state) = tried.into_iter().max_by(|a, b| a.score.total_cmp(&b.score)) else { return Ok(None) };
+        let tried: Vec<_> =
+            proposals.into_par_iter().with_max_len(1).map(try_alone).map(attempt).collect::<Result<_>>()?;
+        let Some(mut state) = tried.into_iter().flatten().max_by(|a, b| a.score.total_cmp(&b.score)) else {
+            return Ok(None);
+        };
         // The products return with about the variance that the component leaves.
         let prior = &mut state.blocks[PRODUCTS].prior;
         let held: f64 = (0..prior.len()).map(|product| prior.variance(product)).sum();
@@ -212,7 +216,7 @@ impl Search {
         prior.rescale((excess / energy.min(held)).min(1.0));
         (state.uses_products, state.noise) = (true, state.noise.min(last.noise));
         state.surprise = state.surprise.min(last.surprise);
-        ascent.converge(state, STEPS).map(Some)
+        attempt(ascent.converge(state, STEPS))
     }
 
     fn fitted(&self) -> (Form, Vec<f64>) {

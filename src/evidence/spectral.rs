@@ -60,7 +60,8 @@ impl Spectral {
         let mut atoms = stack(&atoms, axis.size());
         let variances = quadratic_forms(&atoms, &moments);
         for (mut atom, variance) in atoms.rows_mut().into_iter().zip(&variances).skip(bands.len()) {
-            atom /= variance.max(1e-12).sqrt();
+            // Scaling up a function that is constant under the law would only magnify round-off.
+            atom *= if *variance > 1e-12 { variance.sqrt().recip() } else { 0.0 };
         }
         let waves = bands.iter().zip(variances).map(|(band, variance)| [band.0, band.1, variance.max(1e-30)]).collect();
         Self { atoms, waves, moments }

@@ -1,7 +1,7 @@
 //! Finds the pairs of columns that clearly depend on each other.
 //!
 //! Each pair gets a rank-correlation test and likelihood-ratio tests on binned ranks, which see any
-//! shape. Rows that repeat a scenario count as one. Exact linear constraints are found apart, since
+//! shape. Rows that repeat a scenario count as one. Exact linear constraints and indicators are found apart, since
 //! among many columns they leave each pair nearly uncorrelated.
 
 use itertools::Itertools;
@@ -146,6 +146,31 @@ fn constraints(x: ArrayView2<f64>, numeric: &[usize]) -> Vec<Link> {
     pairs.map(|(a, b)| (columns[a].0, columns[b].0, "they obey a linear constraint".to_owned())).collect()
 }
 
+/// Neighbours within sets of two-valued columns that are never on together, as the indicators of one category are.
+/// Each pair alone may show too little.
+fn indicators(columns: &[Column], rows: f64) -> Vec<Link> {
+    let rarer = |(position, Column { values: (labels, _), .. }): (usize, &Column)| {
+        let on = usize::from(2 * labels.iter().sum::<usize>() <= labels.len());
+        (position, labels.iter().map(|&label| f64::from(label == on)).collect_vec())
+    };
+    let mut sets: Vec<Vec<(usize, Vec<f64>)>> = Vec::new();
+    for (position, on) in columns.iter().enumerate().filter(|(_, column)| column.values.1 == 2).map(rarer) {
+        match sets.iter_mut().rev().find(|set| set.iter().all(|member| dot(&member.1, &on) == 0.0)) {
+            Some(set) => set.push((position, on)),
+            None => sets.push(vec![(position, on)]),
+        }
+    }
+    sets.retain(|set| {
+        let shares = set.iter().map(|(_, on)| on.iter().sum::<f64>() / on.len() as f64).collect_vec();
+        let expected_meetings = rows * (shares.iter().sum::<f64>().powi(2) - dot(&shares, &shares)) / 2.0;
+        expected_meetings > set.len() as f64 * (columns.len() as f64).ln() - FALSE_ALARM.ln()
+    });
+    sets.iter()
+        .flat_map(|set| set.windows(2))
+        .map(|pair| (pair[0].0, pair[1].0, "they are never on together".to_owned()))
+        .collect()
+}
+
 pub(super) fn links(x: ArrayView2<f64>, inputs: &[Input]) -> Vec<Link> {
     let categorical = |column: usize| inputs[column].law.levels().is_some();
     let column = |column: usize| Column::new(x.column(column).insert_axis(Axis(1)), categorical(column));
@@ -161,6 +186,7 @@ pub(super) fn links(x: ArrayView2<f64>, inputs: &[Input]) -> Vec<Link> {
         Some((a, b, reason))
     };
     let mut links: Vec<_> = pairs.par_iter().filter_map(test).collect();
+    links.extend(indicators(&columns, effective_rows(&[])));
     if effective_rows(&[]) >= (2 * x.ncols() + 10) as f64 {
         links.extend(constraints(x, &(0..x.ncols()).filter(|&column| !categorical(column)).collect_vec()));
     }

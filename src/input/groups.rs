@@ -8,7 +8,7 @@ use super::{Input, dependence::links, rows::label_distinct};
 use crate::{Result, error::require};
 
 /// The most rows that stand for a group's joint law, or that are tested for dependence.
-const MAX_ROWS: usize = 4096;
+const SAMPLED_ROWS: usize = 4096;
 
 /// Columns that count as one input, under their joint distribution in the table.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,13 +38,13 @@ pub(crate) struct Unit {
 
 /// Rows evenly spaced in lexicographic order, so that their order in the table does not matter.
 fn thin(x: ArrayView2<f64>) -> Array2<f64> {
-    let (labels, count) = (label_distinct(x).0, x.nrows().min(MAX_ROWS));
+    let (labels, count) = (label_distinct(x).0, x.nrows().min(SAMPLED_ROWS));
     let order = (0..x.nrows()).sorted_by_key(|&row| labels[row]).collect_vec();
     x.select(Axis(0), &(0..count).map(|k| order[(2 * k + 1) * x.nrows() / (2 * count)]).collect_vec())
 }
 
 fn joint_law(x: ArrayView2<f64>) -> (Array2<f64>, Vec<f64>) {
-    let rows = if label_distinct(x).1 > MAX_ROWS { thin(x) } else { x.to_owned() };
+    let rows = if label_distinct(x).1 > SAMPLED_ROWS { thin(x) } else { x.to_owned() };
     let (labels, count) = label_distinct(rows.view());
     let (mut examples, mut weights) = (vec![0; count], vec![0.0; count]);
     for (row, label) in labels.into_iter().enumerate() {

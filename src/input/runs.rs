@@ -6,11 +6,13 @@ use ndarray::{Array2, ArrayView1, ArrayView2, Axis, CowArray, Ix2, s};
 use super::{Input, rows::label_distinct};
 use crate::{
     Result,
-    error::{MAX_MAGNITUDE, invalid, require},
+    error::{MAX_MAGNITUDE, invalid, list, require},
 };
 
-/// A full factorial of up to this many cells is all there is to predict, so its repeats are runs like any other.
-const MAX_CELLS: usize = 64;
+/// A full factorial, or a table of categories alone, of up to these many cells is all there is to
+/// predict, so its repeats are runs like any other.
+const FACTORIAL_CELLS: usize = 64;
+const LEVEL_CELLS: usize = 200;
 
 /// What to do with rows that hold NaN or infinity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -31,13 +33,7 @@ pub(crate) struct Runs<'a> {
     /// Rows with the same inputs have the same number.
     cells: Vec<usize>,
     /// Rows that are left out together have the same number.
-    pub(crate) units: Vec<usize>,
-}
-
-/// The first few of some items, and how many more there are.
-pub(crate) fn list<T: std::fmt::Display>(items: &[T], shown: usize) -> String {
-    let more = if items.len() > shown { format!(" and {} more", items.len() - shown) } else { String::new() };
-    items.iter().take(shown).join(", ") + &more
+    pub(crate) held_out: Vec<usize>,
 }
 
 impl<'a> Runs<'a> {
@@ -88,17 +84,23 @@ impl<'a> Runs<'a> {
         }
 
         let (mut cells, count) = label_distinct(x.view());
-        let levels = |column: ArrayView1<f64>| label_distinct(column.insert_axis(Axis(1))).1 as f64;
-        if count <= MAX_CELLS
-            && x.columns().into_iter().map(levels).product::<f64>() == count as f64
-            && (count < 12 || x.ncols() > 1)
-        {
+        let levels = |column: ArrayView1<f64>| label_distinct(column.insert_axis(Axis(1))).1;
+        let exhaustive = || {
+            let varying =
+                x.columns().into_iter().map(levels).zip(inputs).filter(|(levels, _)| *levels > 1).collect_vec();
+            let unordered = varying.iter().all(|(levels, input)| *levels == 2 || input.law.levels().is_some());
+            let factorial = varying.iter().map(|(levels, _)| *levels as f64).product::<f64>() == count as f64;
+            // Many values of a lone number sample a curve, and are not all there is.
+            (unordered && 2 * count <= kept.len())
+                || (factorial && count <= FACTORIAL_CELLS && (count < 12 || varying.len() > 1))
+        };
+        if count <= LEVEL_CELLS && exhaustive() {
             cells = (0..kept.len()).collect();
         }
         let units = units.map_or_else(|| cells.clone(), |units| kept.iter().map(|&row| units[row]).collect());
         let distinct = units.iter().unique().take(3).count();
         require!(distinct == 3, "X", "has only {distinct} distinct rows or units, but a fit needs at least 3");
-        Ok(Self { x, y, kept, dropped, cells, units })
+        Ok(Self { x, y, kept, dropped, cells, held_out: units })
     }
 
     /// A column, and how many scenarios the rows amount to, if they are scenarios that recur with that column changed.

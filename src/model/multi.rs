@@ -1,9 +1,10 @@
 //! The models of several outputs of one table.
 
+use itertools::Itertools;
 use ndarray::{Array2, ArrayView2};
 use serde::{Deserialize, Serialize};
 
-use super::{MetaModel, SobolIndices, posterior::IndexPosterior};
+use super::{MetaModel, SobolIndices, meta::Verdict, posterior::IndexPosterior};
 use crate::{Monitor, Result, error::require};
 
 /// One [`MetaModel`] for each output.
@@ -33,6 +34,7 @@ impl MultiOutputModel {
                 model.name
             );
         }
+        require!(outputs.iter().map(MetaModel::name).all_unique(), "outputs", "has two models with the same name");
         Ok(Self { outputs })
     }
 
@@ -82,7 +84,19 @@ impl MultiOutputModel {
         for (model, share) in self.outputs.iter().zip(&shares) {
             doubt.iter_mut().zip(model.doubt()).for_each(|(sum, doubt)| *sum += share * doubt);
         }
-        IndexPosterior::pooled(self.outputs.iter().map(|model| &model.indices).zip(shares), names.len())
-            .indices(names, level, &doubt)
+        // What is not known of some outputs may belong to any input.
+        let known: f64 = self
+            .outputs
+            .iter()
+            .zip(&shares)
+            .filter(|(model, _)| model.accuracy.verdict == Verdict::Fitted)
+            .map(|pair| pair.1)
+            .sum();
+        let pooled = IndexPosterior::pooled(self.outputs.iter().map(|model| &model.indices).zip(shares), names.len());
+        let mut indices = pooled.indices(names, level, &doubt)?;
+        for ends in [&mut indices.first_interval, &mut indices.total_interval].into_iter().flatten() {
+            ends.column_mut(0).mapv_inplace(|low| low * known.min(1.0));
+        }
+        Ok(indices)
     }
 }

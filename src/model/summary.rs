@@ -6,7 +6,7 @@ use super::{
     MetaModel, MultiOutputModel, SobolIndices,
     meta::{Setting, Verdict},
 };
-use crate::{Group, input::runs::list};
+use crate::{Group, error::list, input::standardization::Standardization};
 
 const LEVEL: f64 = 0.9;
 /// Inputs whose total index is smaller are listed as negligible.
@@ -155,7 +155,21 @@ fn caution(q2: f64) -> String {
 impl MetaModel {
     /// What a reader should know besides the numbers: a poor fit, dropped rows, constant columns, groups and why.
     pub fn notes(&self) -> Vec<String> {
-        self.warning().into_iter().chain(self.setting.notes()).collect()
+        self.warning().into_iter().chain(self.outlier()).chain(self.setting.notes()).collect()
+    }
+
+    /// Names a run that holds over half of the output's variance.
+    fn outlier(&self) -> Option<String> {
+        let Standardization { offset, scale } = self.standardization;
+        let share = |observed: f64| ((observed - offset) / scale).powi(2) / self.rows() as f64;
+        let &(row, observed, _) =
+            self.left_out().iter().find(|run| scale != 0.0 && self.rows() >= 20 && share(run.1) > 0.5)?;
+        Some(format!(
+            "Row {row}, where {} is {observed}, holds {:.0}% of the variance, so the indices mostly describe that one run. \
+             Check it, or fit the output's logarithm.",
+            short(&self.name),
+            100.0 * share(observed)
+        ))
     }
 
     fn warning(&self) -> Option<String> {
@@ -179,7 +193,7 @@ impl MetaModel {
 
     /// The quality of the fit, the indices that matter with their intervals, and the [`notes`](Self::notes).
     pub fn summary(&self) -> String {
-        let mut sections = Vec::from_iter(self.warning());
+        let mut sections = self.warning().into_iter().chain(self.outlier()).collect_vec();
         if matches!(self.accuracy.verdict, Verdict::Fitted | Verdict::Tentative) {
             sections.push(format!(
                 "{}: {} runs, {} inputs. Q² = {} on runs left out; noise and unresolved detail are {:.1}% of the variance.",
