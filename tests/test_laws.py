@@ -152,3 +152,10 @@ def test_text_that_is_not_categories_is_refused(cells, cause):
     X = pd.DataFrame({"x": np.arange(30.0), "odd": cells * (30 // len(cells))})
     with pytest.raises(ValueError, match=f"'odd'.*{cause}"):
         rk.fit(X, X.x)
+
+
+def test_a_value_far_beyond_an_unbounded_law_is_refused():
+    X = stats.norm.ppf(cube(20, 1))
+    X[7] = -9999
+    with pytest.raises(ValueError, match=r"x1.*-9999 in row 7, far beyond"):
+        rk.fit(X, noise(20), inputs=stats.norm())

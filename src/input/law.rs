@@ -15,6 +15,8 @@ const REACH: f64 = 6.0;
 const MAX_LEVELS: usize = 200;
 /// A sample of at least ten values that spans less of its declared law than this is on another scale.
 const LEAST_SPAN: f64 = 0.2;
+/// So is a value this many times the width of an unbounded law beyond it, such as a code for a missing value.
+const FAR: f64 = 10.0;
 
 /// One column of a table of runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -188,6 +190,12 @@ impl Input {
         for (&value, &row) in sample.iter().zip(rows) {
             let inside = low - slack <= value && value <= high + slack;
             require!(inside, label, "is {value} in row {row}, outside its declared law's support [{low}, {high}]");
+            let possible = (least - FAR * (most - least)..=most + FAR * (most - least)).contains(&value);
+            require!(
+                possible || least == most,
+                label,
+                "is {value} in row {row}, far beyond its declared law: they are on different scales"
+            );
             if let Law::Discrete { values, .. } = &self.law {
                 let next = values.get(values.partition_point(|&known| known < value - 1e-3 * slack));
                 let known = next.is_some_and(|known| (known - value).abs() <= 1e-3 * slack);
