@@ -78,3 +78,28 @@ def test_the_stub_matches_the_extension(tmp_path):
     command = [sys.executable, "-m", "mypy.stubtest", "--mypy-config-file", "mypy.ini", "rkhsmetamod._core"]
     result = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert result.returncode == 0, result.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+def test_oversized_jobs_are_refused_under_a_memory_cap():
+    code = """
+import resource
+import numpy as np
+import rkhsmetamod as rk
+resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+table = lambda *shape: np.broadcast_to(0.5, shape)
+for job in (
+    lambda: rk.fit(table(10**8, 10), table(10**8)),
+    lambda: rk.fit(table(10**6, 400), table(10**6)),
+    lambda: rk.fit_grid(table(10**8, 10), table(10**8), gamma=0, frc=2),
+    lambda: rk.gram_matrices(table(50, 300), max_order=6),
+    lambda: rk.gram_spectra(table(20_000, 10)),
+):
+    try:
+        job()
+    except ValueError as error:
+        print(error)
+"""
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=environment)
+    assert result.stdout.count("needed, but the limit is") == 5, result.stdout + result.stderr

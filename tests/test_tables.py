@@ -183,3 +183,16 @@ def test_other_spellings_of_missing_cells_flags_and_points(table):
 def test_an_unexplained_output_leaves_the_aggregate_open(table):
     X = table[0]
     assert rk.fit(X, np.column_stack([X.a, 5 * noise(80)])).sobol().first_interval[0, 0] < 0.01
+
+
+def test_a_newcomer_s_slips(table):
+    X, y = table
+    model, row = rk.fit(X, y), X.iloc[3][::-1]
+    for point in (row, [row], [row.to_dict()], row.to_dict()):
+        assert model.predict(point) == model.predict(X[3:4])
+    with pytest.raises(TypeError, match="y is the text 'a'"):
+        rk.fit(X, "a")
+    with pytest.raises(ValueError, match="pass a tuple"):
+        model.effect("a", "b")
+    assert rk.fit(X.assign(out=y), y.rename("out")).summary().startswith("out is both the output and an input")
+    assert str(model.sobol()).splitlines()[0] == "input  first  total  Shapley"

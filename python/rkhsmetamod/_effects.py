@@ -54,6 +54,10 @@ def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: flo
     positions = [column_position(key, names, "term") for key in ([term] if np.ndim(term) == 0 else term)]
     if not positions:
         raise ValueError("term is empty, but must name at least one input")
+    if len(set(positions)) < len(positions):
+        raise ValueError(f"term is {term!r}, but must name each input once")
+    if isinstance(at, str) and at in names:
+        raise ValueError(f"for a pair of inputs, pass a tuple: effect(({names[positions[0]]!r}, {at!r}))")
     if isinstance(at, Mapping) or hasattr(at, "columns"):
         at = [at] * len(positions)
     elif at is not None and len(positions) == 1:

@@ -47,6 +47,15 @@ class SobolIndices:
         pandas = require("pandas")
         return pandas.DataFrame(columns, index=pandas.Index(self.names, name="input"))
 
+    def __str__(self) -> str:
+        """Every input, largest total first."""
+        width = max(map(len, ("input", *self.names)))
+        order = (-self.total).argsort(kind="stable")
+        rows = (
+            f"{self.names[k]:{width}}  {self.first[k]:.3f}  {self.total[k]:.3f}  {self.shapley[k]:.3f}" for k in order
+        )
+        return "\n".join([f"{'input':{width}}  first  total  Shapley", *rows])
+
     def _repr_html_(self) -> str:
         return view([], self)
 

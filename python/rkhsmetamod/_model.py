@@ -161,6 +161,8 @@ class MultiOutputModel(_Fitted):
         return cls(**shared, outputs={model.name: model for model in models}, q2=q2, noise_share=noise_share)
 
     def __getitem__(self, output: str | int) -> MetaModel:
+        if isinstance(output, str) and output not in self.outputs:
+            raise KeyError(f"{output!r} is not among the outputs {list(self.outputs)}")
         return self.outputs[output] if isinstance(output, str) else list(self.outputs.values())[output]
 
     def __len__(self) -> int:

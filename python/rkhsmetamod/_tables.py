@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import decimal
 import numbers
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -49,6 +50,11 @@ class Table:
 
 def read_table(data: Any, argument: str, wanted: Sequence[str] | None = None) -> Table:
     """Reads `data`. Where it has names and `wanted` is given, just those columns are read, in that order."""
+    if isinstance(data, str | os.PathLike):
+        raise TypeError(f"{argument} is the text {str(data)!r}, but must hold the values: a table, or table[name]")
+    if isinstance(data, list | tuple) and data and all(hasattr(row, "keys") for row in data):
+        records = [dict(row) for row in data]
+        data = {name: [row.get(name) for row in records] for name in dict.fromkeys(k for row in records for k in row)}
     if isinstance(data, np.ndarray) and data.dtype.names:
         data = {name: data[name] for name in data.dtype.names}
     if isinstance(data, Mapping):
@@ -80,7 +86,8 @@ def read_table(data: Any, argument: str, wanted: Sequence[str] | None = None) ->
 
 def read_inputs(data: Any, argument: str, wanted: Sequence[str] | None = None) -> Table:
     """A table of inputs. A flat sequence could be a row or a column, and is taken only as a lone input's values."""
-    table = read_table(data, argument, wanted)
+    is_labelled_row = wanted is not None and len(wanted) > 1 and hasattr(data, "keys") and np.ndim(data) == 1
+    table = read_table([data] if is_labelled_row else data, argument, wanted)
     if table.flat and wanted is not None and len(wanted) > 1:
         raise ValueError(
             f"{argument} has one dimension, but must have one row a point and {len(wanted)} columns; "

@@ -136,6 +136,12 @@ impl Setting {
         {
             notes.push("All inputs fall into one group, so the indices cannot rank them. To split it, declare `groups`; the indices then describe inputs varied independently, beyond these runs.".to_owned());
         }
+        if self.units.iter().any(|unit| unit.group.reason.is_some()) {
+            notes.push(
+                "Another output left among the inputs also ties them together; if there is one, leave it out."
+                    .to_owned(),
+            );
+        }
         if !self.ignored_dependence.is_empty() {
             let pairs = list(&self.ignored_dependence, 3);
             notes.push(format!(
@@ -174,6 +180,14 @@ impl MetaModel {
 
     fn warning(&self) -> Option<String> {
         let name = short(&self.name);
+        if self.accuracy.verdict == Verdict::Fitted
+            && self.q2() > 0.999
+            && self.inputs().iter().any(|input| input.name == self.name)
+        {
+            return Some(format!(
+                "{name} is both the output and an input. If that is a slip, pass only the inputs as X."
+            ));
+        }
         match self.accuracy.verdict {
             Verdict::Constant => {
                 Some(format!("{name} is constant, or varies only by round-off, so every index is zero."))

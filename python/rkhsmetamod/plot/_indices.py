@@ -15,6 +15,8 @@ from ._axes import draw_lines, heat_map, new_axes, text
 
 
 def _largest(source: Any, top: int | None) -> tuple[SobolIndices, list[int]]:
+    if not isinstance(source, SobolIndices) and not hasattr(source, "sobol"):
+        raise TypeError(f"this plot takes a model or its SobolIndices, but was given a {type(source).__name__}")
     found = source if isinstance(source, SobolIndices) else source.sobol()
     return found, np.argsort(-found.total, kind="stable")[:top].tolist()
 
