@@ -1,7 +1,9 @@
 """scikit-learn, Dask, notebooks, progress bars, designs and test functions."""
 
+import os
 import subprocess
 import sys
+from unittest import mock
 from xml.etree import ElementTree
 
 import joblib
@@ -44,6 +46,7 @@ def test_the_regressor_takes_categories():
     assert cross_val_score(HoeffdingRegressor(), table, y * (1 + (table.kind == "q")), cv=3).min() > 0.99
 
 
+@mock.patch.dict(os.environ)  # Dask sets its thread limits in this process too.
 def test_a_dask_cluster_gives_the_same_fits():
     from distributed import Client, LocalCluster
 

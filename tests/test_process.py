@@ -25,6 +25,8 @@ each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS.values(), ids=E
 def test_ctrl_c_interrupts_and_leaves_the_interpreter_usable(estimator, small):
     rng = np.random.default_rng(0)
     X = rng.random((30_000, 20))
+    # A process started in the background ignores the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread can only run if the GIL is released.
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
