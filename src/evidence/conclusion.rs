@@ -178,7 +178,7 @@ pub(super) fn blend(mut members: Vec<Conclusion>, rows: usize) -> Conclusion {
         // Two fits cannot be further apart than independent errors would put them.
         let distance = first.distance(second).min(first.error + second.error - 2.0 * first.noise.min(second.noise));
         let weight = (0.5 + (second.error - first.error) / (2.0 * distance + f64::MIN_POSITIVE)).clamp(0.0, 1.0);
-        let weight = if weight < 0.1 || weight > 0.9 { weight.round() } else { weight };
+        let weight = if (0.1..=0.9).contains(&weight) { weight } else { weight.round() };
         (weight * first.error + (1.0 - weight) * second.error - weight * (1.0 - weight) * distance, a, b, weight)
     };
     let pairs = (0..members.len()).flat_map(|b| (0..=b).map(move |a| (a, b)));

@@ -170,6 +170,7 @@ impl<const ORDER: usize, const FEATURES: usize> WithSimd for Sweep<'_, '_, ORDER
                 let (point, sides) = (&self.points[item.point as usize], item.sides as usize & opposite);
                 let (heard, told) = (point.halves[ORDER - 1][upper], point.halves[ORDER - 1][1 - upper]);
                 let mut total = [0.0; 4];
+                #[expect(clippy::needless_range_loop, reason = "it indexes the inner arrays")]
                 for feature in 0..FEATURES {
                     let mut factor = 1.0;
                     for k in 0..ORDER - 1 {
