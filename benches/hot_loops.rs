@@ -63,7 +63,7 @@ fn self_tuning(criterion: &mut Criterion) {
         let ((mut x, y), points) = (runs(rows, 6), runs(1_000_000, 6).0);
         let (mut group, plain) = (criterion.benchmark_group(format!("n = {rows}")), FitOptions::default());
         let mut time = |name: &str, call: &dyn Fn()| {
-            drop(group.sample_size(10).bench_function(name, |bencher| bencher.iter(call)))
+            group.sample_size(10).bench_function(name, |bencher| bencher.iter(call));
         };
         let model = fit(x.view(), y.view(), &plain).unwrap();
         time("fit", &|| drop(fit(x.view(), y.view(), &plain).unwrap()));
