@@ -120,3 +120,8 @@ pub(crate) fn list<T: std::fmt::Display>(items: &[T], shown: usize) -> String {
     let more = if items.len() > shown { format!(" and {} more", items.len() - shown) } else { String::new() };
     itertools::join(items.iter().take(shown), ", ") + &more
 }
+
+/// A number in full, with an exponent where plain digits would run on.
+pub(crate) fn show(value: f64) -> String {
+    if value == 0.0 || (1e-5..1e12).contains(&value.abs()) { format!("{value}") } else { format!("{value:e}") }
+}

@@ -8,11 +8,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, MetaModel, MultiOutputModel, Result, penalized::PenalizedFit};
+use crate::{Error, MetaModel, MultiOutputModel, Result, model::outliers::dominant_runs, penalized::PenalizedFit};
 
 const MAGIC: &[u8; 8] = b"RKHSMETA";
 /// The format that this release writes. It reads that one and every earlier one.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 /// The magic, the version, the body's length and its CRC-32.
 const HEADER: usize = 8 + 4 + 8 + 4;
 
@@ -33,7 +33,7 @@ pub fn load(path: impl AsRef<Path>) -> Result<SavedModel> {
     let (mut file, mut bytes) = (File::open(&path).map_err(|error| at(path.as_ref(), error))?, Vec::new());
     // A foreign file may be huge.
     (&mut file).take(HEADER as u64).read_to_end(&mut bytes).map_err(|error| at(path.as_ref(), error))?;
-    file.take(read_header(&bytes)?.0.saturating_add(1)).read_to_end(&mut bytes)?;
+    file.take(read_header(&bytes)?.length.saturating_add(1)).read_to_end(&mut bytes)?;
     SavedModel::from_bytes(&bytes)
 }
 
@@ -41,15 +41,21 @@ fn at(path: &Path, error: std::io::Error) -> std::io::Error {
     std::io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }
 
-/// The body's length and checksum.
-fn read_header(bytes: &[u8]) -> Result<(u64, u32)> {
+struct Header {
+    version: u32,
+    /// Of the body.
+    length: u64,
+    checksum: u32,
+}
+
+fn read_header(bytes: &[u8]) -> Result<Header> {
     if !bytes.starts_with(MAGIC) && (bytes.is_empty() || !MAGIC.starts_with(bytes)) {
         return Err(Error::Format("it is not an rkhsmetamod model file".into()));
     }
     let header = bytes.first_chunk::<HEADER>().ok_or_else(|| Error::Format("the file is truncated".into()))?;
     let field = |from: usize, to: usize| header[from..to].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte));
     match field(8, 12) as u32 {
-        1..=FORMAT_VERSION => Ok((field(12, 20), field(20, 24) as u32)),
+        version @ 1..=FORMAT_VERSION => Ok(Header { version, length: field(12, 20), checksum: field(20, 24) as u32 }),
         0 => Err(Error::Format("the file is damaged: its format version is 0".into())),
         newer => Err(Error::Format(format!(
             "its format version is {newer}, newer than this release's {FORMAT_VERSION}; upgrade rkhsmetamod"
@@ -67,8 +73,8 @@ impl SavedModel {
 
     /// Reads and checks the content of a saved file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let ((length, checksum), damaged) =
-            (read_header(bytes)?, |what: &str| Error::Format(format!("the file is damaged: {what}")));
+        let Header { version, length, checksum } = read_header(bytes)?;
+        let damaged = |what: &str| Error::Format(format!("the file is damaged: {what}"));
         let body = &bytes[HEADER..];
         if (body.len() as u64) < length {
             return Err(Error::Format(format!(
@@ -79,13 +85,32 @@ impl SavedModel {
         if body.len() as u64 > length || crc32fast::hash(body) != checksum {
             return Err(damaged("its checksum does not match"));
         }
-        let model: Self = rmp_serde::from_slice(body).map_err(|error| damaged(&error.to_string()))?;
+        let mut model: Self = rmp_serde::from_slice(body).map_err(|error| damaged(&error.to_string()))?;
         let sound = match &model {
             Self::Meta(model) => model.is_sound(),
             Self::MultiOutput(models) => models.is_sound(),
             Self::Penalized(fit) => fit.is_sound(),
         };
-        if sound { Ok(model) } else { Err(damaged("its parts do not agree")) }
+        if !sound {
+            return Err(damaged("its parts do not agree"));
+        }
+        if version == 1 {
+            model.upgrade_from_format_1();
+        }
+        Ok(model)
+    }
+
+    /// Format 1 has no record of the dominant runs, but its cross-validated runs show them.
+    fn upgrade_from_format_1(&mut self) {
+        let models = match self {
+            Self::Meta(model) => std::slice::from_mut(model),
+            Self::MultiOutput(models) => &mut models.outputs,
+            Self::Penalized(_) => return,
+        };
+        for model in models {
+            let runs = model.left_out().iter().map(|&(row, observed, _)| (row, observed));
+            model.dominant_runs = dominant_runs(runs, model.rows(), model.standardization);
+        }
     }
 
     /// Writes a file beside `path` and renames it, so a file that is there is replaced whole or not at all.

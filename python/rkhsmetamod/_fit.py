@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _core
-from ._arguments import Floats, count, optional_count
+from ._arguments import Floats, count, number_list, optional_count
 from ._encoding import encode, settle_law
 from ._extras import require
 from ._jobs import Job
@@ -25,8 +26,10 @@ class Request:
     inputs: list[tuple[str, Law]]
     outputs: list[str]
     groups: list[tuple[str, list[int]]] | None
+    independent_groups: bool
     max_order: int | None
     drop_missing: bool
+    failure_codes: list[float] | None
     units: list[int] | None
     seed: int
 
@@ -39,6 +42,7 @@ def fit(
     groups: Mapping[str, Sequence[str | int]] | None = None,
     max_order: int | None = None,
     missing: Literal["raise", "drop"] = "raise",
+    failure_codes: ArrayLike | None = None,
     units: Any = None,
     n_threads: int | None = None,
     n_jobs: int | None = None,
@@ -55,10 +59,13 @@ def fit(
         inputs: The laws under which indices are computed: one for all columns, one for each, a mapping by name, or
             a SALib problem. A law is `(low, high)`, a `scipy.stats` distribution, `"categorical"`, or a mapping from
             levels to probabilities. By default, each column's observed distribution.
-        groups: From a name to columns that count as one input. By default, clearly dependent columns are grouped.
-            A mapping, even `{}`, declares all else independent.
+        groups: From a name to columns that count as one input. By default, clearly dependent columns are grouped
+            unless they have declared laws. A mapping, even `{}`, declares all else independent.
         max_order: The most inputs in any term. By default the data decide.
-        missing: Whether rows with missing or infinite values raise an error, or are dropped and reported.
+        missing: Whether rows with missing or infinite values raise an error, or are dropped and reported. Each
+            output keeps the rows in which it has a value.
+        failure_codes: Values of y that stand for a failed run, and count as missing. By default, a few values that are
+            plainly codes, such as -999 or 1e30, raise an error. A list, even `[]`, declares all other values real.
         units: What `q2` leaves out together, such as a scenario that recurs under several policies: a label for
             each row, or the names of the columns of X that identify it. By default, rows with the same inputs.
         n_threads: By default all cores. The result does not depend on it.
@@ -77,7 +84,9 @@ def fit(
     if is_salib_problem(inputs):
         table = _name_by_problem(table, salib_names(inputs))
     names = [table.name(column) for column in range(len(table.columns))]
-    if is_salib_problem(inputs) and groups is None:
+    # SALib samples the members of a group independently.
+    independent_groups = is_salib_problem(inputs) and groups is None
+    if independent_groups:
         groups = salib_groups(inputs, names)
     outputs, Y = read_outputs(y, "y", table)
     declared = [read_law(law, name) for law, name in zip(declarations(inputs, names), names, strict=True)]
@@ -86,8 +95,10 @@ def fit(
         inputs=list(zip(names, laws, strict=True)),
         outputs=list(outputs.names or (["y"] if Y.shape[1] == 1 else map(outputs.name, range(Y.shape[1])))),
         groups=_read_groups(groups, names),
+        independent_groups=independent_groups,
         max_order=optional_count("max_order", max_order),
         drop_missing=missing == "drop",
+        failure_codes=None if failure_codes is None else number_list("failure_codes", failure_codes),
         units=_read_units(units, table, names),
         seed=count("random_state", random_state),
     )
@@ -113,10 +124,7 @@ def _run(
 def _distribute(X: Floats, Y: Floats, request: Request, n_threads: int | None, n_jobs: int) -> list[_core.Model]:
     """The batches are those that the core forms itself, so the result is the same wherever they run."""
     joblib = require("joblib")
-    # Every batch must drop the rows that failed in any output.
-    if request.drop_missing and len(Y) == len(X):
-        Y = np.where(np.isfinite(Y).all(axis=1, keepdims=True), Y, np.nan)
-    batches = [slice(*ends) for ends in _core.chains(Y)]
+    batches = [slice(*ends) for ends in _core.chains(Y, request.failure_codes or [])]
     task = joblib.delayed(_run)
     tasks = (task(X, Y[:, batch], replace(request, outputs=request.outputs[batch]), n_threads) for batch in batches)
     return [model for models in joblib.Parallel(n_jobs=n_jobs)(tasks) for model in models]

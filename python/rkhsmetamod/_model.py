@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -29,6 +29,8 @@ class _Fitted:
     group_reasons: Mapping[str, str]
     n_rows: int
     dropped_rows: tuple[int, ...]
+    notes: tuple[str, ...]
+    _empty_columns: tuple[int, ...]
     _core: Model | Models
 
     @overload
@@ -42,12 +44,17 @@ class _Fitted:
 
         The columns of a frame are matched by name, and those of an array by position.
         """
-        points = encode(
-            read_inputs(X, "X", self.input_names), self.input_names, [*map(self.levels.get, self.input_names)]
-        )
+        points = self._points(X)
         with Job("predict", n_threads) as job:
             mean = self._core.predict(points, False, job)
             return (mean, self._core.predict(points, True, job)) if return_std else mean
+
+    def _points(self, X: Any) -> Floats:
+        table = read_inputs(X, "X", self.input_names)
+        if self._empty_columns and len(table.columns) == len(self.input_names) + len(self._empty_columns):
+            kept = [column for position, column in enumerate(table.columns) if position not in self._empty_columns]
+            table = replace(table, columns=kept)
+        return encode(table, self.input_names, [*map(self.levels.get, self.input_names)])
 
     def sobol(self, level: float = 0.9) -> SobolIndices:
         """The Sobol indices, with intervals of the given probability. For several outputs, weighted by variance."""
@@ -72,7 +79,7 @@ class MetaModel(_Fitted):
         noise_share: The share of the variance that is noise, or detail too fine for the runs to resolve.
         variance: That of the noise-free response under the inputs' laws. The indices are shares of it.
         notes: What a reader should know besides the numbers.
-        input_names: The columns of X.
+        input_names: The columns of X, less any that were wholly empty.
         levels: Those of each categorical column.
         groups: From a name to the columns that count as one input, declared or found.
         group_reasons: For each group that was found, why.
@@ -84,7 +91,6 @@ class MetaModel(_Fitted):
     q2: float
     noise_share: float
     variance: float
-    notes: tuple[str, ...]
     _core: Model
 
     @classmethod
@@ -144,6 +150,9 @@ class MultiOutputModel(_Fitted):
         outputs: From each output's name to its model.
         q2: Each output's.
         noise_share: Each output's.
+        n_rows: The most runs that any output has.
+        dropped_rows: The rows that any output lacks.
+        notes: The outputs' notes on their runs and on the table, each once.
     """
 
     outputs: Mapping[str, MetaModel]
@@ -154,8 +163,12 @@ class MultiOutputModel(_Fitted):
     @classmethod
     def _from_core(cls, core: Models) -> MultiOutputModel:
         models = [MetaModel._from_core(model) for model in core.outputs()]
-        shared: dict[str, Any] = {name: getattr(models[0], name) for name in _Fitted.__dataclass_fields__} | {
-            "_core": core
+        shared: dict[str, Any] = {name: getattr(models[0], name) for name in _Fitted.__dataclass_fields__}
+        shared |= {
+            "n_rows": max(model.n_rows for model in models),
+            "dropped_rows": tuple(sorted({row for model in models for row in model.dropped_rows})),
+            "notes": tuple(core.notes()),
+            "_core": core,
         }
         q2, noise_share = frozen(np.array([(model.q2, model.noise_share) for model in models])).T
         return cls(**shared, outputs={model.name: model for model in models}, q2=q2, noise_share=noise_share)

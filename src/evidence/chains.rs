@@ -3,10 +3,14 @@
 use std::ops::Range;
 
 use itertools::Itertools;
-use ndarray::{Array1, ArrayView2, s};
+use ndarray::{Array1, ArrayView1, ArrayView2, aview1, s};
 
 use super::{conclusion::Conclusion, output::Job, search::Search};
-use crate::{MetaModel, Monitor, Result, input::standardization::Standardization, linalg::dot};
+use crate::{
+    MetaModel, Monitor, Result,
+    input::{standardization::Standardization, table::is_blank},
+    linalg::dot,
+};
 
 /// An output starts from the fit of its neighbour if their correlation is at least this, in chains of at
 /// most [`CHAIN`]. It keeps the result unless its error is much larger than that of the last fresh start.
@@ -16,26 +20,31 @@ const TOLERATED_LOSS: f64 = 2.0;
 /// Posterior draws are most of a model's size, so the outputs of a series keep fewer once their indices are known.
 const SERIES_DRAWS: usize = 24;
 
-/// Splits the outputs into runs of neighbours that are fitted one after another. Rows that are not finite are ignored.
+/// An output's scale, and its values on it, with zero where it failed.
+fn standardize(y: ArrayView1<f64>) -> (Standardization, Vec<f64>) {
+    let known: Array1<f64> = y.iter().copied().filter(|value| value.is_finite()).collect();
+    let standardization = Standardization::new(if known.is_empty() { aview1(&[0.0]) } else { known.view() });
+    (
+        standardization,
+        y.iter().map(|&value| if value.is_finite() { standardization.apply(value) } else { 0.0 }).collect(),
+    )
+}
+
+/// Splits the outputs into runs of neighbours that are fitted one after another. An empty column joins a neighbour's.
 pub(crate) fn chains(y: ArrayView2<f64>) -> Vec<Range<usize>> {
-    let standardized = |output: usize| {
-        let values: Array1<f64> = y.column(output).iter().copied().filter(|value| value.is_finite()).collect();
-        let standardization = (!values.is_empty()).then(|| Standardization::new(values.view()));
-        values.iter().filter_map(|&value| Some(standardization?.apply(value))).collect_vec()
-    };
-    let mut chains: Vec<Range<usize>> = Vec::new();
-    for output in 0..y.ncols() {
-        match chains.last_mut() {
-            Some(chain)
-                if chain.len() < CHAIN
-                    && agreement(&standardized(output - 1), &standardized(output)).abs() >= KINSHIP =>
-            {
-                chain.end += 1
-            }
-            _ => chains.push(output..output + 1),
+    let mut starts = vec![0];
+    let mut length = 0;
+    let mut last: Option<Vec<f64>> = None;
+    for output in (0..y.ncols()).filter(|&output| !is_blank(y.column(output))) {
+        let values = standardize(y.column(output)).1;
+        if !last.is_none_or(|last| length < CHAIN && agreement(&last, &values).abs() >= KINSHIP) {
+            starts.push(output);
+            length = 0;
         }
+        length += 1;
+        last = Some(values);
     }
-    chains
+    starts.into_iter().chain([y.ncols()]).tuple_windows().map(|(start, end)| start..end).collect()
 }
 
 /// The correlation of two centred responses.
@@ -52,41 +61,40 @@ struct Predecessor {
 
 impl Job<'_> {
     /// Starts in the middle, which is the output most like the others, and works outwards.
-    pub(super) fn fit_chain(&self, outputs: &[(usize, String)], monitor: &Monitor) -> Result<Vec<MetaModel>> {
-        let fit = |(output, name): &(usize, String), predecessor: &mut Option<Predecessor>| {
-            let observed = self.runs.y.column(*output);
-            let standardization = Standardization::new(observed);
-            let y = observed.iter().map(|&value| standardization.apply(value)).collect_vec();
+    pub(super) fn fit_chain(&self, outputs: Range<usize>, monitor: &Monitor) -> Result<Vec<MetaModel>> {
+        let fit = |output: usize, predecessor: &mut Option<Predecessor>| {
+            let (standardization, y) = standardize(self.runs.y.column(output));
             let varies = standardization.scale != 0.0;
-            let conclusion = if varies { self.conclude(&y, predecessor, monitor)? } else { None };
+            let conclusion = if varies { self.conclude(output, &y, predecessor, monitor)? } else { None };
             let found = conclusion.zip(predecessor.as_ref().map(|last| &last.search));
-            let mut model = self.model(name, standardization, observed, found, monitor)?;
+            let mut model = self.model(output, standardization, found, monitor)?;
             if outputs.len() > 4 {
                 let deviations = &mut model.expansion.deviations;
                 *deviations = deviations.slice(s![..deviations.nrows().min(SERIES_DRAWS), ..]).to_owned();
             }
             Ok(model)
         };
-        let (middle, mut first) = (outputs.len() / 2, None);
-        let model = fit(&outputs[middle], &mut first)?;
-        let follow = |outputs: Vec<&(usize, String)>| {
+        let (middle, mut first) = (outputs.start + outputs.len() / 2, None);
+        let model = fit(middle, &mut first)?;
+        let follow = |outputs: Vec<usize>| {
             let mut predecessor = first.as_ref().filter(|_| !outputs.is_empty()).cloned();
             outputs.into_iter().map(|output| fit(output, &mut predecessor)).collect::<Result<Vec<_>>>()
         };
         let (earlier, later) = rayon::join(
-            || follow(outputs[..middle].iter().rev().collect()),
-            || follow(outputs[middle + 1..].iter().collect()),
+            || follow((outputs.start..middle).rev().collect()),
+            || follow((middle + 1..outputs.end).collect()),
         );
         Ok(earlier?.into_iter().rev().chain([model]).chain(later?).collect())
     }
 
     fn conclude(
         &self,
+        output: usize,
         y: &[f64],
         predecessor: &mut Option<Predecessor>,
         monitor: &Monitor,
     ) -> Result<Option<Conclusion>> {
-        let (rows, seed) = (self.runs.informative(y), self.options.seed);
+        let (rows, seed) = (self.runs.without_copies(y, &self.runs.succeeded(output)), self.options.seed);
         if let Some(Predecessor { search, error }) =
             predecessor.as_mut().filter(|last| last.search.sample.rows.iter().sorted().eq(&rows))
         {
@@ -101,7 +109,7 @@ impl Job<'_> {
                 return Ok(Some(conclusion));
             }
         }
-        let Some(mut search) = self.search(y, &rows, monitor)? else { return Ok(None) };
+        let Some(mut search) = self.search(output, y, &rows, monitor)? else { return Ok(None) };
         let conclusion = search.conclude(&self.runs.held_out, seed, monitor)?;
         *predecessor = Some(Predecessor { search, error: conclusion.error });
         Ok(Some(conclusion))

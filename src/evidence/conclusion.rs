@@ -8,6 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{
     ascent::Ascent,
+    held_out::{self, HeldOut},
     linearization::Linearization,
     pool::term_of,
     regression::Posterior,
@@ -20,9 +21,6 @@ use crate::{
 };
 
 const DRAWS: usize = 64;
-/// Errors on rows left out are taken over whole units, up to about this many rows.
-pub(super) const CHECKED_ROWS: usize = 5000;
-const MAX_UNIT_ROWS: usize = 2000;
 /// An input's curves, and a term's products, are dropped if the data determine fewer coefficients of them than this.
 const LEAST_INPUT_FREEDOM: f64 = 0.7;
 const LEAST_TERM_FREEDOM: f64 = 0.1;
@@ -46,22 +44,10 @@ pub(super) struct Conclusion {
 
 /// Where a fit's error is judged.
 pub(super) struct Checks {
-    /// Rows that are left out together.
-    pub(super) units: Vec<Vec<usize>>,
+    pub(super) units: Vec<HeldOut>,
     /// Fresh points from the inputs' distribution.
     pub(super) probe: Points,
     pub(super) seed: u64,
-}
-
-/// Groups the leading rows by their labels.
-pub(super) fn checked_units(labels: impl Iterator<Item = usize>) -> Vec<Vec<usize>> {
-    let (mut units, mut count) = (labels.zip(0..).into_group_map().into_values().sorted().collect_vec(), 0);
-    units.retain_mut(|unit| {
-        unit.truncate(MAX_UNIT_ROWS);
-        count += unit.len();
-        count - unit.len() < CHECKED_ROWS
-    });
-    units
 }
 
 fn drop_unsupported(state: &mut State) {
@@ -94,8 +80,8 @@ impl Ascent<'_> {
             last = self.step(&mut state, true)?;
         }
         let (linear, posterior, ratio) = last;
-        let units = checks.units.iter().map(Vec::as_slice).collect_vec();
-        let left_out = posterior.left_out(&linear.design(units.concat().into_iter()), &units);
+        let (checked, left_out): (Vec<_>, Vec<_>) =
+            held_out::residuals(&checks.units, &linear, &posterior, self.monitor)?.into_iter().unzip();
         let expansion = self.expansion(&state, linear, &posterior, checks.seed.wrapping_add(turn));
         let probed = expansion.form.values(&expansion.parameters, &checks.probe);
         let deviations = expansion.deviation(&expansion.nudged(), &checks.probe);
@@ -108,7 +94,7 @@ impl Ascent<'_> {
         let excess = (mean_square(&left_out) * ratio - noise).max(0.5 * variance);
         let error = noise + optimism * excess * (variance / excess).powf(0.25);
         let gain = state.score + self.rows as f64 * (1.0 + mean_square(&self.sample.y).ln()) / 2.0;
-        let left_out = units.concat().into_iter().map(|row| self.sample.rows[row]).zip(left_out).collect();
+        let left_out = checked.into_iter().map(|row| self.sample.rows[row]).zip(left_out).collect();
         Ok(Conclusion { expansion, states: vec![converged], gain, noise, left_out, probed, variance, error })
     }
 

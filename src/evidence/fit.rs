@@ -1,14 +1,12 @@
 //! The entry points: from a table of runs to a model of each output.
 
-use itertools::Itertools;
 use ndarray::{ArrayView1, ArrayView2, Axis};
 use rayon::prelude::*;
 
-use super::{FitOptions, chains::chains, output::Job};
+use super::{FitOptions, chains::chains, output::Job, survey::settings};
 use crate::{
     MetaModel, MultiOutputModel, Result,
-    input::{partition, runs::Runs},
-    model::meta::Setting,
+    input::{partition, runs::Runs, table::Table},
 };
 
 /// Fits a sparse Hoeffding decomposition to a table with one row a run. There is nothing to tune.
@@ -31,27 +29,17 @@ pub fn fit(x: ArrayView2<f64>, y: ArrayView1<f64>, options: &FitOptions) -> Resu
 /// [`fit`] for each column of `y`. Neighbouring columns that are alike, as in a time series, share most of the work.
 pub fn fit_many(x: ArrayView2<f64>, y: ArrayView2<f64>, options: &FitOptions) -> Result<MultiOutputModel> {
     let (inputs, names) = options.check(x.dim(), y.dim())?;
-    let runs = Runs::new(x, y, &inputs, &names, options.missing, options.units.as_deref())?;
-    let (units, ignored_dependence) = partition(runs.x.view(), &inputs, options.groups.as_deref())?;
-    let columns = runs.x.columns().into_iter().zip(&inputs);
-    let setting = Setting {
-        unseen_levels: columns.map(|(column, input)| input.unseen_levels(&column.to_vec())).collect(),
-        constant_inputs: runs.x.columns().into_iter().positions(|column| column.iter().all_equal()).collect(),
-        rows: runs.kept.len(),
-        dropped_rows: runs.dropped.clone(),
-        recurring: options.units.is_none().then(|| runs.recurring_scenarios()).flatten(),
-        held_out_units: runs.held_out.iter().unique().count(),
-        inputs,
-        units,
-        ignored_dependence,
-    };
-    let job = Job { runs, setting: setting.into(), options };
-    let (monitor, outputs) =
-        (options.monitor.part(1.0 / names.len() as f64), names.into_iter().enumerate().collect_vec());
+    let table = Table::new(x, y, &inputs, &names, options.groups.as_deref())?;
+    let groups = table.groups.clone();
+    let runs = Runs::new(table, options.missing, options.failure_codes.as_deref(), options.units.as_deref())?;
+    let partition = partition(runs.x.view(), &runs.inputs, groups.as_deref(), &runs.conditions)?;
+    let settings = settings(&runs, &partition, options.units.is_some());
+    let monitor = options.monitor.part(1.0 / runs.outputs.len() as f64);
+    let job = Job { runs, settings, options };
     let chains: Vec<_> = chains(job.runs.y.view())
         .into_par_iter()
         .with_max_len(1)
-        .map(|chain| job.fit_chain(&outputs[chain], &monitor))
+        .map(|chain| job.fit_chain(chain, &monitor))
         .collect::<Result<_>>()?;
     Ok(MultiOutputModel { outputs: chains.concat() })
 }

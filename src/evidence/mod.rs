@@ -9,6 +9,7 @@ mod chains;
 mod conclusion;
 mod dictionary;
 mod fit;
+mod held_out;
 mod jumps;
 mod likelihood;
 mod linearization;
@@ -25,6 +26,7 @@ mod screening;
 mod search;
 mod spectral;
 mod state;
+mod survey;
 
 pub use fit::{fit, fit_many};
 pub use options::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS};

@@ -23,13 +23,16 @@ pub struct FitOptions {
     pub inputs: Option<Vec<Input>>,
     /// Each output's name. By default `y`, or `y1`, `y2`, ….
     pub outputs: Option<Vec<String>>,
-    /// Columns that count as one input. `None` groups those that are clearly dependent; a list, even
-    /// an empty one, declares all else independent.
+    /// Columns that count as one input. `None` groups those that are clearly dependent and have no
+    /// declared law; a list, even an empty one, declares all else independent.
     pub groups: Option<Vec<Group>>,
     /// The most inputs, or groups, in any term. By default the data decide.
     pub max_order: Option<usize>,
     /// What to do with rows that hold NaN or infinity.
     pub missing: Missing,
+    /// Values of y that stand for a failed run, and count as NaN. With `None`, a few values that are plainly codes,
+    /// such as −999 or 1e30, are refused. A list, even an empty one, declares all other values real.
+    pub failure_codes: Option<Vec<f64>>,
     /// A label for each row. Rows with one label, such as a scenario run under several policies, are
     /// left out together for Q². By default, rows with the same inputs are.
     pub units: Option<Vec<usize>>,

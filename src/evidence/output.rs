@@ -6,11 +6,7 @@ use itertools::Itertools;
 use ndarray::ArrayView1;
 
 use super::{
-    FitOptions,
-    conclusion::{CHECKED_ROWS, Conclusion},
-    pool::OrderLimit,
-    sample::Sample,
-    screening::screen,
+    FitOptions, conclusion::Conclusion, held_out::CHECKED_ROWS, pool::OrderLimit, sample::Sample, screening::screen,
     search::Search,
 };
 use crate::{
@@ -18,8 +14,10 @@ use crate::{
     input::{axis, runs::Runs, standardization::Standardization},
     model::{
         expansion::Expansion,
-        meta::{Accuracy, Setting, Verdict},
+        meta::{Accuracy, Verdict},
+        outliers::dominant_runs,
         posterior::IndexPosterior,
+        setting::Setting,
         variances::term_variances,
     },
 };
@@ -38,15 +36,16 @@ const TENTATIVE_ERROR: f64 = 0.15;
 /// What the outputs of one call share.
 pub(super) struct Job<'a> {
     pub(super) runs: Runs<'a>,
-    pub(super) setting: Arc<Setting>,
+    /// One for each output.
+    pub(super) settings: Vec<Arc<Setting>>,
     pub(super) options: &'a FitOptions,
 }
 
 impl Job<'_> {
     /// `None` if no input varies on its scale.
-    pub(super) fn search(&self, y: &[f64], rows: &[usize], monitor: &Monitor) -> Result<Option<Search>> {
-        let (x, units) = (self.runs.x.view(), &self.setting.units);
-        let mut sample = Sample::new(x, y, rows, &self.setting.inputs, self.options.seed);
+    pub(super) fn search(&self, output: usize, y: &[f64], rows: &[usize], monitor: &Monitor) -> Result<Option<Search>> {
+        let (x, units) = (self.runs.x.view(), &self.settings[output].units);
+        let mut sample = Sample::new(x, y, rows, &self.runs.inputs, self.options.seed);
         if sample.varying.is_empty() {
             return Ok(None);
         }
@@ -63,13 +62,15 @@ impl Job<'_> {
 
     pub(super) fn model(
         &self,
-        name: &str,
+        output: usize,
         standardization: Standardization,
-        observed: ArrayView1<f64>,
         found: Option<(Conclusion, &Search)>,
         monitor: &Monitor,
     ) -> Result<MetaModel> {
-        let (setting, name) = (self.setting.clone(), name.to_owned());
+        let (setting, name) = (self.settings[output].clone(), self.runs.outputs[output].clone());
+        let observed = self.runs.y.column(output);
+        let runs = || self.runs.kept.iter().copied().zip(observed.iter().copied()).filter(|run| !run.1.is_nan());
+        let dominant_runs = dominant_runs(runs(), setting.rows, standardization);
         let verdict = found.as_ref().map(|(conclusion, search)| verdict(conclusion, &search.sample));
         let Some(((conclusion, search), verdict)) = found.zip(verdict).filter(|pair| pair.1 != Verdict::Unexplained)
         else {
@@ -79,8 +80,8 @@ impl Job<'_> {
             let axes = setting.inputs.iter().zip(self.runs.x.columns()).map(axis).collect();
             let (expansion, indices) =
                 (Expansion::constant(axes, 1.0 / setting.rows as f64), IndexPosterior::none(setting.units.len()));
-            let accuracy = self.accuracy_of_mean(standardization, observed);
-            return Ok(MetaModel { setting, name, standardization, expansion, accuracy, indices });
+            let accuracy = accuracy_of_mean(standardization, runs(), setting.rows);
+            return Ok(MetaModel { setting, name, standardization, expansion, accuracy, indices, dominant_runs });
         };
         let Conclusion { mut expansion, noise, variance, gain, error, left_out, .. } = conclusion;
         let rows = search.sample.len() as f64;
@@ -97,23 +98,23 @@ impl Job<'_> {
         };
         let left_out = left_out.iter().map(entry).sorted_by_key(|entry| entry.0).collect();
         let accuracy = Accuracy { verdict, q2: 1.0 - error, noise_share: noise.min(error), widening, left_out };
-        Ok(MetaModel { setting, name, standardization, expansion, accuracy, indices })
+        Ok(MetaModel { setting, name, standardization, expansion, accuracy, indices, dominant_runs })
     }
+}
 
-    fn accuracy_of_mean(
-        &self,
-        Standardization { offset, scale }: Standardization,
-        observed: ArrayView1<f64>,
-    ) -> Accuracy {
-        let others = observed.len() as f64 - 1.0;
-        let entry = |(&y, &row): (&f64, &usize)| (row, y, offset - (y - offset) / others);
-        let left_out = observed.iter().zip(&self.runs.kept).take(CHECKED_ROWS).map(entry).collect();
-        let (verdict, q2, noise_share) = match scale {
-            0.0 => (Verdict::Constant, 1.0, 0.0),
-            _ => (Verdict::Unexplained, 1.0 - (1.0 + 1.0 / others).powi(2), 1.0),
-        };
-        Accuracy { verdict, q2, noise_share, widening: 1.0, left_out }
-    }
+/// `runs` are the row and the value of each of `count` runs.
+fn accuracy_of_mean(
+    Standardization { offset, scale }: Standardization,
+    runs: impl Iterator<Item = (usize, f64)>,
+    count: usize,
+) -> Accuracy {
+    let others = count as f64 - 1.0;
+    let left_out = runs.take(CHECKED_ROWS).map(|(row, y)| (row, y, offset - (y - offset) / others)).collect();
+    let (verdict, q2, noise_share) = match scale {
+        0.0 => (Verdict::Constant, 1.0, 0.0),
+        _ => (Verdict::Unexplained, 1.0 - (1.0 + 1.0 / others).powi(2), 1.0),
+    };
+    Accuracy { verdict, q2, noise_share, widening: 1.0, left_out }
 }
 
 /// Among many inputs, some fit pure noise by chance. In simulations it rarely gained as much as is asked here.

@@ -178,6 +178,40 @@ impl Posterior {
         scaled * &self.roots
     }
 
+    pub(super) fn is_primal(&self) -> bool {
+        matches!(self.side, Side::Primal(_))
+    }
+
+    /// For some rows, the matrix Z whose Z Zᵀ is their block of the hat matrix, and their residuals.
+    fn hat_root(&self, root: &Array2<f64>, design: &Design) -> (Array2<f64>, Vec<f64>) {
+        let scaled = &design.features * &(&self.roots / self.noise.sqrt()).insert_axis(Axis(1));
+        let fitted = combine(design.features.view(), &self.mean);
+        (product(scaled.t(), root.view()), design.response.iter().zip(fitted).map(|(y, f)| y - f).collect())
+    }
+
+    /// [`left_out`](Self::left_out) on the primal side, for the `checked` rows of one unit that comes in batches.
+    ///
+    /// By Woodbury's identity (I − Z Zᵀ)⁻¹ r = r + Z (I − ZᵀZ)⁻¹ Zᵀr, whose matrix does not grow with the unit.
+    pub(super) fn left_out_large(&self, unit: impl Iterator<Item = Design>, checked: &Design) -> Vec<f64> {
+        let Side::Primal(root) = &self.side else { unreachable!("the caller has checked the side") };
+        let mut others = Array2::eye(self.roots.len()) * (1.0 + 1e-12);
+        let mut shift = Array1::zeros(self.roots.len());
+        for batch in unit {
+            let (hat_root, residuals) = self.hat_root(root, &batch);
+            others -= &gram(hat_root.t());
+            shift += &aview1(&combine(hat_root.view(), &residuals));
+        }
+        let (hat_root, residuals) = self.hat_root(root, checked);
+        // The other rows say nothing about these.
+        let Some(factor) = Cholesky::new(others) else { return vec![1.0; residuals.len()] };
+        factor.solve(shift.view_mut().insert_axis(Axis(0)));
+        residuals
+            .iter()
+            .zip(times(hat_root.view(), &shift.to_vec()))
+            .map(|(residual, moved)| residual + moved)
+            .collect()
+    }
+
     /// Each row's residual when its whole unit is left out. `design` holds the `units`' rows, in order.
     pub(super) fn left_out(&self, design: &Design, units: &[&[usize]]) -> Vec<f64> {
         // The unit's block of K⁻¹, and its part of K⁻¹y, are both scaled by the noise on the primal side.
@@ -186,11 +220,7 @@ impl Posterior {
                 let rows = units.concat();
                 (factor.inverse_root().select(Axis(0), &rows), rows.iter().map(|&row| dual[row]).collect::<Vec<_>>())
             }
-            Side::Primal(root) => {
-                let scaled = &design.features * &(&self.roots / self.noise.sqrt()).insert_axis(Axis(1));
-                let fitted = combine(design.features.view(), &self.mean);
-                (product(scaled.t(), root.view()), design.response.iter().zip(fitted).map(|(y, f)| y - f).collect())
-            }
+            Side::Primal(root) => self.hat_root(root, design),
         };
         let (mut residuals, mut start) = (scores, 0);
         for unit in units {

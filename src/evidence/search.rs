@@ -11,7 +11,8 @@ use rayon::prelude::*;
 use super::{
     ascent::{Ascent, LEAST_NOISE, column_limit},
     attempt,
-    conclusion::{Checks, Conclusion, blend, checked_units},
+    conclusion::{Checks, Conclusion, blend},
+    held_out::checked_units,
     jumps,
     likelihood::{Evaluation, Hyperparameters, input_weight},
     pool::{Enumeration, OrderLimit, term_of},

@@ -4,13 +4,18 @@ use itertools::Itertools;
 use ndarray::{Array2, ArrayView2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::{Input, dependence::links, rows::label_distinct};
+use super::{
+    Input,
+    conditions::{Condition, fill, is_present},
+    dependence::{Link, Tie, links},
+    rows::{class_sizes, label_distinct, midranks, thin},
+};
 use crate::{Result, error::require};
 
-/// The most rows that stand for a group's joint law, or that are tested for dependence.
-const SAMPLED_ROWS: usize = 4096;
+/// The most rows that stand for a group's joint law.
+const JOINT_ROWS: usize = 4096;
 
-/// Columns that count as one input, under their joint distribution in the table.
+/// Columns that count as one input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Group {
@@ -20,12 +25,21 @@ pub struct Group {
     pub columns: Vec<usize>,
     /// The dependence that was found. `None` if the group was declared.
     pub reason: Option<String>,
+    /// Whether the columns follow their own laws independently, and not their joint distribution in the table.
+    #[serde(default)]
+    pub independent: bool,
 }
 
 impl Group {
-    /// A declared group.
+    /// A declared group. It has its columns' joint distribution in the table, unless some of them have declared laws
+    /// and the table shows no dependence among them.
     pub fn new(name: impl Into<String>, columns: impl Into<Vec<usize>>) -> Self {
-        Self { name: name.into(), columns: columns.into(), reason: None }
+        Self { name: name.into(), columns: columns.into(), reason: None, independent: false }
+    }
+
+    /// A declared group of columns that follow their own laws independently, wherever the runs fell.
+    pub fn independent(name: impl Into<String>, columns: impl Into<Vec<usize>>) -> Self {
+        Self { independent: true, ..Self::new(name, columns) }
     }
 }
 
@@ -36,24 +50,16 @@ pub(crate) struct Unit {
     pub(crate) joint: Option<(Array2<f64>, Vec<f64>)>,
 }
 
-/// Rows evenly spaced in lexicographic order, so that their order in the table does not matter.
-fn thin(x: ArrayView2<f64>) -> Array2<f64> {
-    let (labels, count) = (label_distinct(x).0, x.nrows().min(SAMPLED_ROWS));
-    let order = (0..x.nrows()).sorted_by_key(|&row| labels[row]).collect_vec();
-    x.select(Axis(0), &(0..count).map(|k| order[(2 * k + 1) * x.nrows() / (2 * count)]).collect_vec())
+pub(crate) struct Partition {
+    /// In the order of their first columns.
+    pub(crate) units: Vec<Unit>,
+    /// Dependence between columns that are taken as independent.
+    pub(crate) ignored: Vec<Link>,
+    /// Columns that look like outputs of the others.
+    pub(crate) likely_outputs: Vec<usize>,
 }
 
-fn joint_law(x: ArrayView2<f64>) -> (Array2<f64>, Vec<f64>) {
-    let rows = if label_distinct(x).1 > SAMPLED_ROWS { thin(x) } else { x.to_owned() };
-    let (labels, count) = label_distinct(rows.view());
-    let (mut examples, mut weights) = (vec![0; count], vec![0.0; count]);
-    for (row, label) in labels.into_iter().enumerate() {
-        (examples[label], weights[label]) = (row, weights[label] + 1.0 / rows.nrows() as f64);
-    }
-    (rows.select(Axis(0), &examples), weights)
-}
-
-fn check(groups: &[Group], inputs: &[Input]) -> Result<()> {
+pub(super) fn check(groups: &[Group], inputs: &[Input]) -> Result<()> {
     let mut taken = vec![false; inputs.len()];
     for Group { name, columns, .. } in groups {
         require!(!columns.is_empty(), "groups", "gives {name:?} no columns");
@@ -65,43 +71,109 @@ fn check(groups: &[Group], inputs: &[Input]) -> Result<()> {
     Ok(())
 }
 
-/// The units in the order of their first columns, and a description of any dependence between them.
-/// Without `declared` groups, dependent columns are grouped and none is left.
+fn position(groups: &[Group], column: usize) -> usize {
+    groups.iter().position(|group| group.columns.contains(&column)).expect("a partition")
+}
+
+/// Puts two columns in one group.
+fn merge(groups: &mut Vec<Group>, columns: [usize; 2], reason: String, inputs: &[Input]) {
+    let [first, second] = columns.map(|column| position(groups, column));
+    if first == second {
+        return;
+    }
+    let other = groups.remove(first.max(second));
+    let group = &mut groups[first.min(second)];
+    group.columns = group.columns.iter().copied().merge(other.columns).collect();
+    group.name = group.columns.iter().map(|&column| &inputs[column].name).join("+");
+    group.reason = Some(group.reason.take().into_iter().chain(other.reason).chain([reason]).join("; "));
+    group.independent &= other.independent;
+}
+
+/// Rows of the table's width in which the given columns follow their own laws independently: a Kronecker sequence,
+/// with each column's values moved to evenly spaced quantiles.
+fn independent_rows(x: ArrayView2<f64>, inputs: &[Input], conditions: &[Condition], columns: &[usize]) -> Array2<f64> {
+    let primes = (2..).filter(|&n: &u32| (2..n).all(|divisor| n % divisor != 0));
+    let mut rows = Array2::zeros((JOINT_ROWS, x.ncols()));
+    for (&column, prime) in columns.iter().zip(primes) {
+        let present = x.rows().into_iter().filter(|&row| is_present(conditions, column, row));
+        let sequence = (0..JOINT_ROWS).map(|row| (row as f64 * f64::from(prime).sqrt()).fract()).collect_vec();
+        let quantiles = inputs[column].law.quantiles(&present.map(|row| row[column]).collect_vec(), JOINT_ROWS);
+        for (cell, rank) in rows.column_mut(column).iter_mut().zip(midranks(sequence.as_slice().into())) {
+            *cell = quantiles[(rank * JOINT_ROWS as f64) as usize];
+        }
+    }
+    fill(rows.into(), conditions, |condition| condition.stand_in).into_owned()
+}
+
+/// The distinct rows, or a sample of many, and their frequencies.
+fn tabulate(x: ArrayView2<f64>) -> (Array2<f64>, Vec<f64>) {
+    let rows = if label_distinct(x).1 > JOINT_ROWS { thin(x, JOINT_ROWS) } else { x.to_owned() };
+    let (labels, count) = label_distinct(rows.view());
+    let mut examples = vec![0; count];
+    for (row, &label) in labels.iter().enumerate() {
+        examples[label] = row;
+    }
+    let weights = class_sizes(&labels, count).into_iter().map(|size| size / rows.nrows() as f64);
+    (rows.select(Axis(0), &examples), weights.collect())
+}
+
+/// An output is a number, new in most runs, that depends on several columns which are unrelated to each other.
+fn is_likely_output(column: usize, x: ArrayView2<f64>, inputs: &[Input], links: &[Link]) -> bool {
+    let pairs = || links.iter().filter(|link| link.tie != Tie::Linear).map(|link| link.columns);
+    let partners =
+        pairs().filter(|pair| pair.contains(&column)).flatten().filter(|&other| other != column).collect_vec();
+    partners.len() > 1
+        && inputs[column].law.levels().is_none()
+        && !pairs().any(|pair| pair.iter().all(|member| partners.contains(member)))
+        && 10 * label_distinct(x.column(column).insert_axis(Axis(1))).1 > 9 * x.nrows()
+}
+
+/// An input that exists only sometimes always joins its switch. Other dependent columns are grouped unless `declared`
+/// groups, or a law that is declared for either of them, say otherwise.
 pub(crate) fn partition(
     x: ArrayView2<f64>,
     inputs: &[Input],
     declared: Option<&[Group]>,
-) -> Result<(Vec<Unit>, Vec<String>)> {
+    conditions: &[Condition],
+) -> Result<Partition> {
     let mut groups = declared.unwrap_or_default().to_vec();
-    check(&groups, inputs)?;
     let alone =
         (0..inputs.len()).filter(|column| !groups.iter().any(|group| group.columns.contains(column))).collect_vec();
     groups.extend(alone.into_iter().map(|column| Group::new(&inputs[column].name, [column])));
-    let mut ignored = Vec::new();
-    for (a, b, reason) in links(thin(x).view(), inputs) {
-        let [first, second] =
-            [a, b].map(|column| groups.iter().position(|group| group.columns.contains(&column)).expect("a partition"));
-        let reason = format!("{} and {}: {reason}", inputs[a].name, inputs[b].name);
-        if first != second && declared.is_some() {
-            ignored.push(reason);
-        } else if first != second {
-            let (other, group) = (groups.remove(first.max(second)), &mut groups[first.min(second)]);
-            group.columns = group.columns.iter().copied().merge(other.columns).collect();
-            group.name = group.columns.iter().map(|&column| &inputs[column].name).join("+");
-            group.reason = Some(group.reason.take().into_iter().chain(other.reason).chain([reason]).join("; "));
+    for condition in conditions {
+        merge(&mut groups, [condition.switch, condition.column], condition.describe(inputs), inputs);
+    }
+
+    let mut links = links(x, inputs);
+    let is_conditional = |column: usize| conditions.iter().any(|condition| condition.column == column);
+    links.retain(|link| {
+        let is_within = link.columns.iter().map(|&column| position(&groups, column)).all_equal();
+        !(is_within && link.columns.into_iter().any(is_conditional))
+    });
+    let has_law = |columns: &[usize]| columns.iter().any(|&column| inputs[column].law.is_declared());
+    for link in links.iter().filter(|_| declared.is_none()) {
+        if !link.columns.iter().any(|&column| has_law(&groups[position(&groups, column)].columns)) {
+            merge(&mut groups, link.columns, link.describe(inputs), inputs);
         }
     }
-    let repeated = groups.iter().map(|group| &group.name).duplicates().next();
-    require!(
-        repeated.is_none(),
-        "groups",
-        "would give two inputs the name {:?}; rename one",
-        repeated.expect("just seen")
-    );
+    if let Some(name) = groups.iter().map(|group| &group.name).duplicates().next() {
+        return Err(crate::error::invalid!("groups", "would give two inputs the name {name:?}; rename one"));
+    }
     groups.sort_by_key(|group| group.columns.iter().min().copied());
-    let unit = |group: Group| Unit {
-        joint: (group.columns.len() > 1).then(|| joint_law(x.select(Axis(1), &group.columns).view())),
-        group,
+
+    let is_within = |link: &Link, group: &Group| link.columns.iter().all(|column| group.columns.contains(column));
+    for group in &mut groups {
+        group.independent |= has_law(&group.columns) && !links.iter().any(|link| is_within(link, group));
+    }
+    let is_honoured = |link: &Link| groups.iter().any(|group| !group.independent && is_within(link, group));
+    let ignored = links.iter().filter(|link| !is_honoured(link)).copied().collect();
+    let found = groups.iter().filter(|group| group.reason.is_some()).flat_map(|group| group.columns.clone());
+    let likely_outputs = found.filter(|&column| is_likely_output(column, x, inputs, &links)).collect();
+
+    let joint = |group: &Group| match group.independent {
+        true => independent_rows(x, inputs, conditions, &group.columns).select(Axis(1), &group.columns),
+        false => x.select(Axis(1), &group.columns),
     };
-    Ok((groups.into_iter().map(unit).collect(), ignored))
+    let unit = |group: Group| Unit { joint: (group.columns.len() > 1).then(|| tabulate(joint(&group).view())), group };
+    Ok(Partition { units: groups.into_iter().map(unit).collect(), ignored, likely_outputs })
 }

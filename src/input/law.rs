@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Result,
-    error::{MAX_MAGNITUDE, check_limit, invalid, require},
+    error::{MAX_MAGNITUDE, check_limit, invalid, require, show},
 };
 
 /// A continuous law is tabulated at this many normal scores, evenly spaced between ±`REACH`.
@@ -14,7 +14,7 @@ const REACH: f64 = 6.0;
 /// The most levels that a categorical input may have.
 const MAX_LEVELS: usize = 200;
 /// A sample of at least ten values that spans less of its declared law than this is on another scale.
-const LEAST_SPAN: f64 = 0.2;
+const LEAST_SPAN: f64 = 0.05;
 /// So is a value this many times the width of an unbounded law beyond it, such as a code for a missing value.
 const FAR: f64 = 10.0;
 
@@ -94,6 +94,29 @@ impl Law {
         }
     }
 
+    /// Whether the law was given, and is not read off the table.
+    pub(crate) fn is_declared(&self) -> bool {
+        !matches!(self, Self::Observed | Self::Categorical { probabilities: None, .. })
+    }
+
+    /// The quantiles in the middles of `count` equally likely slices.
+    pub(crate) fn quantiles(&self, sample: &[f64], count: usize) -> Vec<f64> {
+        let probabilities = (0..count).map(|slice| (slice as f64 + 0.5) / count as f64);
+        let rule = self.rule(sample);
+        let mut pairs = rule.pairs();
+        let (mut value, mut below) = (rule.values[0], 0.0);
+        let quantile = |probability: f64| {
+            while below < probability
+                && let Some((next, weight)) = pairs.next()
+            {
+                value = next;
+                below += weight;
+            }
+            value
+        };
+        probabilities.map(quantile).collect()
+    }
+
     /// Uniform laws are tabulated by their quantiles here; an axis integrates them exactly.
     pub(crate) fn rule(&self, sample: &[f64]) -> Rule {
         let weights = || normal_scores().map(|z| (-z * z / 2.0).exp());
@@ -114,6 +137,12 @@ impl Law {
 impl Input {
     pub(crate) fn label(&self) -> String {
         format!("column {:?}", self.name)
+    }
+
+    /// A value of this input as the user wrote it.
+    pub(crate) fn show(&self, value: f64) -> String {
+        let level = self.law.levels().and_then(|levels| levels.get(value as usize));
+        level.map_or_else(|| show(value), |level| format!("{level:?}"))
     }
 
     pub(crate) fn check_law(&self) -> Result<()> {

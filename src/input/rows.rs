@@ -1,6 +1,8 @@
-//! Finding the rows of a table that repeat.
+//! Orders, ranks and subsamples the rows of a table, and finds those that repeat.
 
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+use rand::{Rng, RngExt, SeedableRng};
+use rand_xoshiro::SplitMix64;
 use rayon::slice::ParallelSliceMut;
 
 /// The lexicographic order of two rows of finite values.
@@ -18,4 +20,80 @@ pub(crate) fn label_distinct(x: ArrayView2<f64>) -> (Vec<usize>, usize) {
         count += 1;
     }
     (labels, count)
+}
+
+/// How many rows have each of `count` labels.
+pub(crate) fn class_sizes(labels: &[usize], count: usize) -> Vec<f64> {
+    let mut sizes = vec![0.0; count];
+    for &label in labels {
+        sizes[label] += 1.0;
+    }
+    sizes
+}
+
+/// Each value's rank as a probability. Equal values share the middle of their ranks.
+pub(crate) fn midranks(column: ArrayView1<f64>) -> Vec<f64> {
+    let (labels, count) = label_distinct(column.insert_axis(Axis(1)));
+    let mut middles = class_sizes(&labels, count);
+    let mut below = 0.0;
+    for middle in &mut middles {
+        let size = *middle;
+        *middle = (below + size / 2.0) / column.len() as f64;
+        below += size;
+    }
+    labels.into_iter().map(|label| middles[label]).collect()
+}
+
+/// At most `limit` rows, one from each equal stretch of their lexicographic order, so that their order in the table
+/// does not matter. Each is drawn at random: a fixed stride would fall in step with a design.
+pub(crate) fn thin(x: ArrayView2<f64>, limit: usize) -> Array2<f64> {
+    let mut order: Vec<usize> = (0..x.nrows()).collect();
+    order.par_sort_unstable_by(|&a, &b| compare(x.row(a), x.row(b)));
+    let count = x.nrows().min(limit);
+    let start = |stretch: usize| stretch * x.nrows() / count;
+    let mut rng = SplitMix64::seed_from_u64(0);
+    let picks: Vec<_> = (0..count).map(|k| order[rng.random_range(start(k)..start(k + 1))]).collect();
+    x.select(Axis(0), &picks)
+}
+
+/// Hashes that tell the rows of a table apart, with or without any one column.
+pub(crate) struct RowHashes<'a> {
+    x: ArrayView2<'a, f64>,
+    /// The sum of each row's cells' hashes.
+    pub(crate) whole: Vec<u64>,
+}
+
+/// The sets of distinct rows that differ in one given column alone.
+pub(crate) struct Lines {
+    pub(crate) count: usize,
+    /// The share of the distinct rows that lie on one.
+    pub(crate) share: f64,
+}
+
+fn hash_cell(column: usize, value: f64) -> u64 {
+    let mix = |bits: u64| SplitMix64::seed_from_u64(bits).next_u64();
+    // Adding zero makes −0 equal to 0.
+    mix(mix(column as u64) ^ (value + 0.0).to_bits())
+}
+
+impl<'a> RowHashes<'a> {
+    pub(crate) fn new(x: ArrayView2<'a, f64>) -> Self {
+        let hash = |row: ArrayView1<f64>| {
+            row.indexed_iter().map(|(column, &value)| hash_cell(column, value)).fold(0, u64::wrapping_add)
+        };
+        Self { x, whole: x.rows().into_iter().map(hash).collect() }
+    }
+
+    pub(crate) fn without(&self, column: usize) -> Vec<u64> {
+        let rows = self.whole.iter().zip(self.x.column(column));
+        rows.map(|(whole, &value)| whole.wrapping_sub(hash_cell(column, value))).collect()
+    }
+
+    pub(crate) fn lines(&self, column: usize) -> Lines {
+        let mut rows: Vec<_> = self.without(column).into_iter().zip(&self.whole).collect();
+        rows.sort_unstable();
+        rows.dedup();
+        let lengths: Vec<_> = rows.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).filter(|&length| length > 1).collect();
+        Lines { count: lengths.len(), share: lengths.iter().sum::<usize>() as f64 / rows.len() as f64 }
+    }
 }

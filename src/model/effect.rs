@@ -13,6 +13,7 @@ use super::{
 use crate::{
     Result,
     error::{check_limit, require},
+    input::conditions::fill,
     linalg::{product, times},
 };
 
@@ -38,14 +39,18 @@ impl MetaModel {
     }
 
     /// Values at which to draw an input, given by its position in [`SobolIndices::names`](crate::SobolIndices::names):
-    /// `count` numbers across its range, or its levels, or a group's distinct rows. Points × columns.
+    /// `count` numbers across its range, or its levels, or a group's distinct rows, with NaN for an input that does
+    /// not apply. Points × columns.
     pub fn grid(&self, input: usize, count: usize) -> Result<Array2<f64>> {
         self.check_term(&[input])?;
         require!((2..=MAX_POINTS).contains(&count), "points", "is {count}, but must be between 2 and {MAX_POINTS}");
         let unit = &self.setting.units[input];
         let column = unit.group.columns[0];
         let values: Array1<f64> = match (&unit.joint, self.inputs()[column].law.levels()) {
-            (Some((rows, _)), _) => return Ok(rows.clone()),
+            (Some((rows, _)), _) => {
+                let conditions = self.setting.conditions_among(unit.group.columns.iter().copied());
+                return Ok(fill(rows.view().into(), &conditions, |_| f64::NAN).into_owned());
+            }
             (_, Some(levels)) => (0..levels.len())
                 .filter(|level| !self.setting.unseen_levels[column].contains(level))
                 .map(|level| level as f64)
@@ -61,8 +66,8 @@ impl MetaModel {
         self.check_term(term)?;
         check_limit("points of an effect", x.nrows() as u128, MAX_POINTS, "use a coarser grid")?;
         let (form, columns_of) = (&self.expansion.form, |unit: usize| &self.setting.units[unit].group.columns);
-        self.setting
-            .check_points(x, term.iter().flat_map(|&unit| columns_of(unit)).copied().collect_vec().into_iter())?;
+        let columns = term.iter().flat_map(|&unit| columns_of(unit)).copied().collect_vec();
+        let x = self.setting.points(x.into(), columns.into_iter())?;
         let (units, entries) = split(form, &[], &self.setting.units);
         let piece_means =
             units.iter().map(|unit| times(unit.table(form, &unit.nodes).view(), &unit.weights)).collect_vec();

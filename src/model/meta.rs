@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use itertools::Itertools;
 use ndarray::{Array1, ArrayView2, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -10,69 +9,17 @@ use serde::{Deserialize, Serialize};
 use super::{
     SobolIndices,
     expansion::{Expansion, Points},
+    outliers::DominantRun,
     posterior::IndexPosterior,
+    setting::Setting,
 };
 use crate::{
     Group, Input, Monitor, Result,
-    error::{check_table, require},
-    input::{Unit, standardization::Standardization},
+    input::{coverage::open_share, standardization::Standardization},
 };
 
 /// Rows that are predicted at a time.
 const BATCH: usize = 256;
-
-/// What the outputs of one table share.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Setting {
-    pub(crate) inputs: Vec<Input>,
-    pub(crate) units: Vec<Unit>,
-    /// For each input, the levels that no run had.
-    pub(crate) unseen_levels: Vec<Vec<usize>>,
-    pub(crate) constant_inputs: Vec<usize>,
-    /// Dependence between units that were declared independent.
-    pub(crate) ignored_dependence: Vec<String>,
-    pub(crate) rows: usize,
-    pub(crate) dropped_rows: Vec<usize>,
-    /// An input, and the number of scenarios that recur with only it changed, where Q² does not leave them out whole.
-    pub(crate) recurring: Option<(usize, usize)>,
-    /// The number of sets of rows that Q² leaves out in turn.
-    pub(crate) held_out_units: usize,
-}
-
-impl Setting {
-    pub(crate) fn unit_names(&self) -> Vec<String> {
-        self.units.iter().map(|unit| unit.group.name.clone()).collect()
-    }
-
-    pub(crate) fn varies(&self, unit: usize) -> bool {
-        !self.units[unit].group.columns.iter().all(|column| self.constant_inputs.contains(column))
-    }
-
-    /// Checks rows that hold the given inputs.
-    pub(crate) fn check_points(
-        &self,
-        x: ArrayView2<f64>,
-        inputs: impl ExactSizeIterator<Item = usize> + Clone,
-    ) -> Result<()> {
-        if x.ncols() != inputs.len() || !x.iter().all(|value| value.is_finite()) {
-            check_table(x, &inputs.clone().map(|input| self.inputs[input].name.clone()).collect::<Vec<_>>())?;
-        }
-        for (column, input) in inputs.enumerate() {
-            let (unseen, input) = (&self.unseen_levels[input], &self.inputs[input]);
-            let Some(levels) = input.law.levels() else { continue };
-            for (row, &value) in x.column(column).indexed_iter() {
-                input.check_value(value, row)?;
-                let level = &levels[value as usize];
-                require!(
-                    !unseen.contains(&(value as usize)),
-                    input.label(),
-                    "is {level:?} in row {row}, a level that no run had"
-                );
-            }
-        }
-        Ok(())
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Verdict {
@@ -104,6 +51,9 @@ pub struct MetaModel {
     pub(crate) expansion: Expansion,
     pub(crate) accuracy: Accuracy,
     pub(crate) indices: IndexPosterior,
+    /// Format 1 lacks them.
+    #[serde(default)]
+    pub(crate) dominant_runs: Vec<DominantRun>,
 }
 
 impl MetaModel {
@@ -117,6 +67,12 @@ impl MetaModel {
         &self.setting.inputs
     }
 
+    /// The position and name of each column of the table that was wholly empty. [`predict`](Self::predict) takes rows
+    /// with all of them, or with none.
+    pub fn empty_columns(&self) -> &[(usize, String)] {
+        &self.setting.blanks.inputs
+    }
+
     /// The groups of columns that count as one input, declared or found.
     pub fn groups(&self) -> Vec<&Group> {
         let renamed = |group: &&Group| group.columns.len() > 1 || group.name != self.inputs()[group.columns[0]].name;
@@ -128,7 +84,7 @@ impl MetaModel {
         self.setting.rows
     }
 
-    /// The rows that [`Missing::Drop`](crate::Missing::Drop) left out.
+    /// The rows that [`Missing::Drop`](crate::Missing::Drop) left out of this output's fit.
     pub fn dropped_rows(&self) -> &[usize] {
         &self.setting.dropped_rows
     }
@@ -187,7 +143,8 @@ impl MetaModel {
         batch: impl Fn(&Points) -> Vec<f64> + Sync,
         finish: impl Fn(f64) -> f64 + Sync,
     ) -> Result<Array1<f64>> {
-        self.setting.check_points(x, 0..self.inputs().len())?;
+        let points = self.setting.full_points(x)?;
+        let x = points.view();
         let (used, mut results) = (self.expansion.form.used_inputs(), vec![0.0; x.nrows()]);
         let fill = |(results, rows): (&mut [f64], ArrayView2<f64>)| {
             results
@@ -206,30 +163,10 @@ impl MetaModel {
 
     /// Whether a loaded model indexes nothing that it lacks.
     pub(crate) fn is_sound(&self) -> bool {
-        let (Setting { inputs, units, .. }, Expansion { form, parameters, deviations }) =
-            (&*self.setting, &self.expansion);
+        let Setting { inputs, units, .. } = &*self.setting;
+        let Expansion { form, parameters, deviations } = &self.expansion;
         let levels = |input: &Input| input.law.levels().map(<[_]>::len);
-        let columns = units.iter().flat_map(|unit| &unit.group.columns).copied().sorted();
-        let sound_unit = |Unit { group, joint }: &Unit| match joint {
-            None => group.columns.len() == 1,
-            Some((rows, weights)) => {
-                let valid = |((row, k), &value): ((usize, usize), &f64)| {
-                    value.is_finite() && inputs[group.columns[k]].check_value(value, row).is_ok()
-                };
-                rows.dim() == (weights.len(), group.columns.len()) && !rows.is_empty() && rows.indexed_iter().all(valid)
-            }
-        };
-        !inputs.is_empty()
-            && columns.eq(0..inputs.len())
-            && units.iter().all(sound_unit)
-            && self.setting.unseen_levels.len() == inputs.len()
-            && self
-                .setting
-                .constant_inputs
-                .iter()
-                .copied()
-                .chain(self.setting.recurring.map(|found| found.0))
-                .all(|input| input < inputs.len())
+        self.setting.is_sound()
             && form.axes.len() == inputs.len()
             && form.axes.iter().zip(inputs).all(|(axis, input)| axis.is_sound(levels(input)))
             && form.is_sound(parameters.len())
@@ -250,8 +187,16 @@ impl MetaModel {
         (0..self.setting.units.len()).map(|unit| if self.setting.varies(unit) { doubt } else { 0.0 }).collect()
     }
 
-    /// The posterior mean Sobol indices, with central intervals of the given probability.
+    /// The share of the variance that may lie where the runs cannot show it.
+    pub(crate) fn open_share(&self) -> f64 {
+        open_share(&self.setting.blind_spots)
+    }
+
+    /// The posterior mean Sobol indices, with central intervals of the given probability. Where the runs leave part of
+    /// the inputs' laws unexplored, the intervals allow for anything there.
     pub fn sobol(&self, level: f64) -> Result<SobolIndices> {
-        self.indices.indices(self.setting.unit_names(), level, &self.doubt())
+        let mut indices = self.indices.indices(self.setting.unit_names(), level, &self.doubt())?;
+        indices.leave_open(self.open_share(), |unit| self.setting.may_matter(unit));
+        Ok(indices)
     }
 }

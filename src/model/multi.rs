@@ -92,11 +92,14 @@ impl MultiOutputModel {
             .filter(|(model, _)| model.accuracy.verdict == Verdict::Fitted)
             .map(|pair| pair.1)
             .sum();
+        let open_share =
+            self.outputs.iter().zip(&shares).map(|(model, share)| share * model.open_share()).sum::<f64>().min(1.0);
         let pooled = IndexPosterior::pooled(self.outputs.iter().map(|model| &model.indices).zip(shares), names.len());
         let mut indices = pooled.indices(names, level, &doubt)?;
         for ends in [&mut indices.first_interval, &mut indices.total_interval].into_iter().flatten() {
             ends.column_mut(0).mapv_inplace(|low| low * known.min(1.0));
         }
+        indices.leave_open(open_share, |unit| self.outputs.iter().any(|model| model.setting.may_matter(unit)));
         Ok(indices)
     }
 }

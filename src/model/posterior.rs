@@ -6,7 +6,11 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2, Axis};
 use serde::{Deserialize, Serialize};
 
-use super::{SobolIndices, variances::TermVariance};
+use super::{
+    SobolIndices,
+    sobol::Unlisted,
+    variances::{TermVariance, Variances},
+};
 use crate::{Result, Term, error::require};
 
 /// Terms with a smaller share of the variance are round-off.
@@ -16,6 +20,9 @@ const NEGLIGIBLE: f64 = 1e-9;
 pub(crate) struct IndexPosterior {
     /// Each term's posterior mean variance.
     terms: Vec<(Term, f64)>,
+    /// Format 1 lacks it.
+    #[serde(default)]
+    unlisted: Unlisted,
     /// For each draw, each unit's first-order and total variance, and the whole variance.
     first: Array2<f64>,
     total: Array2<f64>,
@@ -28,12 +35,13 @@ pub(crate) struct IndexPosterior {
 impl IndexPosterior {
     /// Of a function that does not vary.
     pub(crate) fn none(units: usize) -> Self {
-        Self::new(BTreeMap::new(), units, 1.0, 0.0)
+        Self::new(Variances::default(), units, 1.0, 0.0)
     }
 
     /// Each deviation gives two draws, one of each sign. `widening` stretches them about their mean.
     /// `resolution` is the root of the model's mean square error per run.
-    pub(crate) fn new(variances: BTreeMap<Term, TermVariance>, units: usize, widening: f64, resolution: f64) -> Self {
+    pub(crate) fn new(variances: Variances, units: usize, widening: f64, resolution: f64) -> Self {
+        let Variances { terms: variances, unlisted } = variances;
         let draws = 2 * variances.values().next().map_or(0, |term| term.cross.len());
         let (mut first, mut total, mut whole) =
             (Array2::zeros((draws, units)), Array2::zeros((draws, units)), Array1::zeros(draws));
@@ -50,13 +58,17 @@ impl IndexPosterior {
             }
             terms.push((term, variance + excess));
         }
+        whole += unlisted.variance();
+        for (mut draws, &variance) in total.columns_mut().into_iter().zip(&unlisted.total) {
+            draws += variance;
+        }
         let sum: f64 = terms.iter().map(|term| term.1).sum();
         terms.retain(|term| term.1 > NEGLIGIBLE * sum);
-        Self { terms, first, total, whole, resolution }
+        Self { terms, unlisted, first, total, whole, resolution }
     }
 
     pub(crate) fn variance(&self) -> f64 {
-        self.terms.iter().map(|term| term.1).sum()
+        self.terms.iter().map(|term| term.1).sum::<f64>() + self.unlisted.variance()
     }
 
     /// The weighted sum of several outputs' variances. Their draws move together, which is cautious.
@@ -66,6 +78,7 @@ impl IndexPosterior {
             part.terms
                 .iter()
                 .for_each(|(term, variance)| *terms.entry(term.clone()).or_insert(0.0) += weight * variance);
+            sum.unlisted.add(weight, &part.unlisted);
             sum.resolution += weight * part.resolution;
             let (first, total, whole) = (&part.first * weight, &part.total * weight, &part.whole * weight);
             (sum.first, sum.total, sum.whole) = match sum.whole.len() == whole.len() {
@@ -79,7 +92,7 @@ impl IndexPosterior {
     /// `doubt` is the index that a term may have and yet have gone unseen. At 1, nothing is known.
     pub(crate) fn indices(&self, names: Vec<String>, level: f64, doubt: &[f64]) -> Result<SobolIndices> {
         require!(level > 0.0 && level < 1.0, "level", "is {level}, but must be between 0 and 1, such as 0.9");
-        let mut indices = SobolIndices::from_variances(names, self.terms.iter().cloned());
+        let mut indices = SobolIndices::with_unlisted(names, self.terms.iter().cloned(), &self.unlisted);
         let intervals = |variances: &Array2<f64>, estimates: &Array1<f64>| {
             let mut ends = Array2::zeros((estimates.len(), 2));
             for (unit, column) in variances.axis_iter(Axis(1)).enumerate() {
@@ -109,6 +122,9 @@ impl IndexPosterior {
     pub(crate) fn is_sound(&self, units: usize) -> bool {
         let sound = |(term, variance): &(Term, f64)| variance.is_finite() && term.iter().all(|&unit| unit < units);
         self.terms.iter().all(sound)
+            && [&self.unlisted.total, &self.unlisted.shapley]
+                .iter()
+                .all(|parts| parts.len() <= units && parts.iter().all(|part| part.is_finite()))
             && [&self.first, &self.total].iter().all(|draws| draws.dim() == (self.whole.len(), units))
     }
 }

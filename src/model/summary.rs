@@ -4,9 +4,11 @@ use itertools::Itertools;
 
 use super::{
     MetaModel, MultiOutputModel, SobolIndices,
-    meta::{Setting, Verdict},
+    meta::Verdict,
+    notes::{POOR_Q2, poor_fit, short},
+    setting::Setting,
 };
-use crate::{Group, error::list, input::standardization::Standardization};
+use crate::{Group, error::list};
 
 const LEVEL: f64 = 0.9;
 /// Inputs whose total index is smaller are listed as negligible.
@@ -14,7 +16,6 @@ const NEGLIGIBLE: f64 = 0.001;
 /// Interactions are listed down to this index.
 const LEAST_INTERACTION: f64 = 0.005;
 const MAX_LINES: usize = 20;
-const POOR_Q2: f64 = 0.5;
 
 /// With enough decimals that a good fit does not read as a perfect one.
 fn format_q2(q2: f64) -> String {
@@ -27,12 +28,6 @@ fn align(rows: &[Vec<String>]) -> String {
     let widths = (0..rows[0].len()).map(width).collect_vec();
     let line = |row: &Vec<String>| row.iter().zip(&widths).map(|(cell, &width)| format!("{cell:width$}")).join("  ");
     rows.iter().map(|row| line(row).trim_end().to_owned()).join("\n")
-}
-
-/// A name on one line.
-fn short(name: &str) -> String {
-    let name = name.split_whitespace().join(" ");
-    if name.chars().count() > 60 { name.chars().take(59).chain(['…']).collect() } else { name }
 }
 
 impl Setting {
@@ -51,7 +46,7 @@ impl Setting {
 fn index_sections(indices: &SobolIndices, setting: &Setting) -> Vec<String> {
     let labels = setting.labels();
     let order = (0..labels.len())
-        .filter(|&unit| setting.varies(unit))
+        .filter(|&unit| setting.may_matter(unit))
         .sorted_by(|&a, &b| indices.total[b].total_cmp(&indices.total[a]));
     let (mut shown, negligible): (Vec<_>, Vec<_>) = order.partition(|&unit| indices.total[unit] >= NEGLIGIBLE);
     let minor = shown.split_off(shown.len().min(MAX_LINES));
@@ -73,8 +68,7 @@ fn index_sections(indices: &SobolIndices, setting: &Setting) -> Vec<String> {
     if let Some(bound) = negligible.iter().map(|&unit| total[[unit, 1]]).reduce(f64::max) {
         let names = negligible.iter().sorted().map(|&unit| labels[unit].clone()).collect_vec();
         let bound = (bound * 1000.0).ceil().max(1.0) / 1000.0;
-        let heading =
-            if bound <= 0.02 { "Negligible" } else { "No effect found, but the runs are too few to rule one out" };
+        let heading = if bound <= 0.02 { "Negligible" } else { "No effect found, but the runs cannot rule one out" };
         sections.push(format!("{heading} (total index under {bound:.3}): {}.", list(&names, 60)));
     }
     let interactions = indices.terms.iter().filter(|(term, _)| term.len() > 1).collect_vec();
@@ -82,132 +76,22 @@ fn index_sections(indices: &SobolIndices, setting: &Setting) -> Vec<String> {
     for (term, index) in interactions.iter().take(8).filter(|term| term.1 >= LEAST_INTERACTION) {
         rows.push(vec![term.iter().map(|&unit| labels[unit].clone()).join(" : "), format!("{index:.3}")]);
     }
-    let rest = interactions.iter().skip(rows.len() - 1).fold(0.0, |sum, term| sum + term.1);
+    let shown: f64 = interactions.iter().take(rows.len() - 1).map(|term| term.1).sum();
+    // The Shapley values count the terms that are too many to list as well.
+    let rest = (indices.shapley.sum() - indices.first.sum() - shown).max(0.0);
     if rows.len() > 1 {
         rows.extend((rest >= NEGLIGIBLE).then(|| vec!["all others".to_owned(), format!("{rest:.3}")]));
         sections.push(align(&rows));
-    } else if indices.names.len() > 1 {
+    } else if indices.names.len() > 1 && setting.blind_spots.is_empty() {
         sections.push(format!("No interaction reaches {LEAST_INTERACTION}; together they hold {rest:.3}."));
     }
     sections
 }
 
-impl Setting {
-    fn notes(&self) -> Vec<String> {
-        let names = |columns: &[usize]| columns.iter().map(|&column| short(&self.inputs[column].name)).collect_vec();
-        let mut notes = Vec::new();
-        if !self.dropped_rows.is_empty() {
-            let rows = &self.dropped_rows;
-            notes.push(format!("Rows dropped for missing values: {} (rows {}).", rows.len(), list(rows, 10)));
-        }
-        if self.held_out_units < self.rows {
-            notes.push(format!(
-                "The {} runs fall into {} sets, each of which Q² leaves out whole.",
-                self.rows, self.held_out_units
-            ));
-        }
-        if let Some((input, count)) = self.recurring {
-            let name = short(&self.inputs[input].name);
-            notes.push(format!(
-                "The runs repeat {count} scenarios with only {name} changed. Q² and the intervals hold for those scenarios, and \
-                 flatter new ones; name the scenario with `units` to leave it out whole."
-            ));
-        }
-        if !self.constant_inputs.is_empty() {
-            notes.push(format!(
-                "Constant in this table, so of unknown effect: {}.",
-                list(&names(&self.constant_inputs), 10)
-            ));
-        }
-        for group in self.units.iter().map(|unit| &unit.group).filter(|group| group.columns.len() > 1) {
-            let columns = list(&names(&group.columns), 20);
-            notes.push(match &group.reason {
-                Some(reason) => {
-                    format!(
-                        "Grouped as one input, because they are dependent: {columns}.\n  For example, {}.",
-                        reason.split("; ").next().unwrap_or(reason)
-                    )
-                }
-                None => format!("{} is the group of {columns}.", short(&group.name)),
-            });
-        }
-        if self.units.iter().any(|unit| unit.group.reason.is_some())
-            && (0..self.units.len()).filter(|&unit| self.varies(unit)).count() == 1
-        {
-            notes.push("All inputs fall into one group, so the indices cannot rank them. To split it, declare `groups`; the indices then describe inputs varied independently, beyond these runs.".to_owned());
-        }
-        if self.units.iter().any(|unit| unit.group.reason.is_some()) {
-            notes.push(
-                "Another output left among the inputs also ties them together; if there is one, leave it out."
-                    .to_owned(),
-            );
-        }
-        if !self.ignored_dependence.is_empty() {
-            let pairs = list(&self.ignored_dependence, 3);
-            notes.push(format!(
-                "Taken as independent, but dependent in the table, so the indices extrapolate: {pairs}."
-            ));
-        }
-        notes
-    }
-}
-
-fn caution(q2: f64) -> String {
-    format!(
-        "The fit explains little (Q² = {q2:.2}): the indices are shares of that small part alone. More runs may help."
-    )
-}
-
 impl MetaModel {
-    /// What a reader should know besides the numbers: a poor fit, dropped rows, constant columns, groups and why.
-    pub fn notes(&self) -> Vec<String> {
-        self.warning().into_iter().chain(self.outlier()).chain(self.setting.notes()).collect()
-    }
-
-    /// Names a run that holds over half of the output's variance.
-    fn outlier(&self) -> Option<String> {
-        let Standardization { offset, scale } = self.standardization;
-        let share = |observed: f64| ((observed - offset) / scale).powi(2) / self.rows() as f64;
-        let &(row, observed, _) =
-            self.left_out().iter().find(|run| scale != 0.0 && self.rows() >= 20 && share(run.1) > 0.5)?;
-        Some(format!(
-            "Row {row}, where {} is {observed}, holds {:.0}% of the variance, so the indices mostly describe that one run. \
-             Check it, or fit the output's logarithm.",
-            short(&self.name),
-            100.0 * share(observed)
-        ))
-    }
-
-    fn warning(&self) -> Option<String> {
-        let name = short(&self.name);
-        if self.accuracy.verdict == Verdict::Fitted
-            && self.q2() > 0.999
-            && self.inputs().iter().any(|input| input.name == self.name)
-        {
-            return Some(format!(
-                "{name} is both the output and an input. If that is a slip, pass only the inputs as X."
-            ));
-        }
-        match self.accuracy.verdict {
-            Verdict::Constant => {
-                Some(format!("{name} is constant, or varies only by round-off, so every index is zero."))
-            }
-            Verdict::Unexplained => Some(format!(
-                "The fit explains little or nothing: in these {} runs, {name} cannot be told from noise. No index can be \
-                 estimated, so all are reported as zero, with intervals from 0 to 1.",
-                self.rows()
-            )),
-            Verdict::Tentative => Some(format!(
-                "The fit explains little for certain: {} runs are too few to tell {name} from noise. Take the indices as a guess.",
-                self.rows()
-            )),
-            Verdict::Fitted => (self.q2() < POOR_Q2).then(|| caution(self.q2())),
-        }
-    }
-
     /// The quality of the fit, the indices that matter with their intervals, and the [`notes`](Self::notes).
     pub fn summary(&self) -> String {
-        let mut sections = self.warning().into_iter().chain(self.outlier()).collect_vec();
+        let mut sections = self.cautions();
         if matches!(self.accuracy.verdict, Verdict::Fitted | Verdict::Tentative) {
             sections.push(format!(
                 "{}: {} runs, {} inputs. Q² = {} on runs left out; noise and unresolved detail are {:.1}% of the variance.",
@@ -219,7 +103,7 @@ impl MetaModel {
             ));
             sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level"), &self.setting));
         }
-        sections.push(self.setting.notes().join("\n"));
+        sections.push(self.setting.remarks().join("\n"));
         sections.join("\n\n").trim_end().to_owned()
     }
 }
@@ -229,8 +113,13 @@ impl MultiOutputModel {
     pub fn summary(&self) -> String {
         let (models, setting, shares) = (&self.outputs, &self.outputs[0].setting, self.shares());
         let q2 = 1.0 - models.iter().zip(&shares).map(|(model, share)| share * (1.0 - model.q2())).sum::<f64>();
-        let mut sections = Vec::from_iter((q2 < POOR_Q2).then(|| caution(q2)));
-        let (count, rows, inputs) = (models.len(), setting.rows, setting.inputs.len());
+        let mut sections = self.cautions();
+        sections.extend((q2 < POOR_Q2).then(|| poor_fit(q2)));
+        let (count, inputs) = (models.len(), setting.inputs.len());
+        let rows = match models.iter().map(MetaModel::rows).minmax().into_option().expect("there is an output") {
+            (least, most) if least < most => format!("{least} to {most}"),
+            (_, most) => most.to_string(),
+        };
         sections.push(format!(
             "{count} outputs: {rows} runs, {inputs} inputs. Weighted by each output's variance, Q² = {} and:",
             format_q2(q2)
@@ -254,7 +143,7 @@ impl MultiOutputModel {
         let poor = models.iter().filter(|model| model.q2() < POOR_Q2).map(|model| short(&model.name)).collect_vec();
         let poor = (!poor.is_empty())
             .then(|| format!("The fit explains little (Q² under {POOR_Q2}) of: {}.", list(&poor, 10)));
-        sections.push(poor.into_iter().chain(setting.notes()).join("\n"));
+        sections.push(poor.into_iter().chain(self.remarks()).join("\n"));
         sections.join("\n\n").trim_end().to_owned()
     }
 }

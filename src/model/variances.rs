@@ -10,24 +10,21 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, ArrayView1, Axis, s};
+use ndarray::{Array1, Array2, Axis, s};
 use num_complex::Complex64;
 use rayon::prelude::*;
 
 use super::{
+    component_variances::{Components, Moments},
     expansion::{Expansion, Product, STEP},
+    sobol::Unlisted,
     units::{Entry, split, wave_coefficients, waves},
 };
 use crate::{
     Monitor, Result, Term,
     input::Unit,
-    linalg::{gram, orthonormalize, product},
+    linalg::{orthonormalize, product},
 };
-
-/// A branch of terms that holds less variance than this is credited to its first term.
-const NEGLIGIBLE: f64 = 1e-9;
-/// That threshold rises until the components have no more terms than this.
-const MAX_COMPONENT_TERMS: usize = 4096;
 
 /// Units, ascending, each with one of its orthonormal functions after the constant.
 type Key = Vec<(usize, usize)>;
@@ -39,13 +36,19 @@ pub(crate) struct TermVariance {
     pub(crate) square: Array1<f64>,
 }
 
+#[derive(Default)]
+pub(crate) struct Variances {
+    pub(crate) terms: BTreeMap<Term, TermVariance>,
+    pub(crate) unlisted: Unlisted,
+}
+
 /// `extra` lists products on which the components' uncertainty is worth following.
 pub(crate) fn term_variances(
     expansion: &Expansion,
     extra: &[Product],
     partition: &[Unit],
     monitor: &Monitor,
-) -> Result<BTreeMap<Term, TermVariance>> {
+) -> Result<Variances> {
     let (form, draws) = (&expansion.form, expansion.deviations.nrows());
     let (units, entries) = split(form, extra, partition);
     let bases: Vec<_> = units
@@ -95,11 +98,15 @@ pub(crate) fn term_variances(
         }
     }
     let moments = units.iter().map(|unit| Moments::new(waves(form, &expansion.parameters, &unit.nodes), &unit.weights));
-    for (term, variance) in component_terms(&wave_coefficients(form, &expansion.parameters), &moments.collect_vec()) {
+    let components = Components::new(&wave_coefficients(form, &expansion.parameters), moments.collect());
+    // A term with a linear part needs the components' share of it, however small, since the two may cancel.
+    let listed = components.largest_terms(terms.keys().cloned());
+    let unlisted = components.unlisted(&listed);
+    for (term, variance) in listed {
         terms.entry(term).or_insert_with(empty).variance += variance;
     }
     terms.values_mut().for_each(|term| term.variance = term.variance.max(0.0));
-    Ok(terms)
+    Ok(Variances { terms, unlisted })
 }
 
 /// Each entry's parameter, then its deviations. Piece k is function k + 1, after the constant.
@@ -167,57 +174,4 @@ fn projections<'a>(
         values.iter().map(|value| value.re).sum()
     };
     keys.map(project).collect()
-}
-
-/// For every wave w and every wave or conjugate w′ of a unit, E w · E w′ and their covariance.
-struct Moments {
-    means: Array1<Complex64>,
-    covariances: Array1<Complex64>,
-}
-
-/// All products a_j b_k, then all products a_j conj(b_k).
-fn pairs(count: usize, entry: impl Fn(usize, usize, f64) -> Complex64) -> Array1<Complex64> {
-    itertools::iproduct!([1.0, -1.0], 0..count, 0..count).map(|(sign, j, k)| entry(j, k, sign)).collect()
-}
-
-fn outer(values: &[Complex64]) -> Array1<Complex64> {
-    pairs(values.len(), |j, k, sign| values[j] * Complex64::new(values[k].re, sign * values[k].im))
-}
-
-impl Moments {
-    fn new(waves: Array2<f64>, weights: &[f64]) -> Self {
-        let weights = ArrayView1::from(weights);
-        let means = waves.dot(&weights);
-        let real = gram(((waves - means.view().insert_axis(Axis(1))) * weights.sqrt()).view());
-        let means = means.iter().tuples().map(|(&re, &im)| Complex64::new(re, im)).collect_vec();
-        let covariances = pairs(means.len(), |j, k, sign| {
-            let part = |a: usize, b: usize| real[[2 * j + a, 2 * k + b]];
-            Complex64::new(part(0, 0) - sign * part(1, 1), part(1, 0) + sign * part(0, 1))
-        });
-        Self { means: outer(&means), covariances }
-    }
-}
-
-/// The variances of the components' terms, by a search that takes or leaves each unit in turn.
-fn component_terms(coefficients: &[Complex64], moments: &[Moments]) -> Vec<(Term, f64)> {
-    // What the units from each one on contribute, whether taken or left.
-    let mut remaining = vec![Array1::<Complex64>::ones(2 * coefficients.len().pow(2))];
-    for unit in moments.iter().rev() {
-        remaining.push(&remaining[remaining.len() - 1] * (&unit.means + &unit.covariances));
-    }
-    let mut threshold = NEGLIGIBLE;
-    loop {
-        let (mut terms, mut pending) = (Vec::new(), vec![(0, Term::new(), outer(coefficients))]);
-        while terms.len() <= MAX_COMPONENT_TERMS {
-            let Some((unit, term, partial)) = pending.pop() else { return terms };
-            let variance = partial.dot(&remaining[moments.len() - unit]).re / 2.0;
-            if unit < moments.len() && variance > threshold {
-                pending.push((unit + 1, [&term[..], &[unit]].concat(), &partial * &moments[unit].covariances));
-                pending.push((unit + 1, term, partial * &moments[unit].means));
-            } else if !term.is_empty() && variance > 1e-6 * threshold {
-                terms.push((term, variance));
-            }
-        }
-        threshold *= 10.0;
-    }
 }

@@ -25,6 +25,7 @@ handle!(Model, "Model", MetaModel, {
             noise_share: model.noise_share(),
             variance: model.variance(),
             notes: model.notes(),
+            _empty_columns: model.empty_columns().iter().map(|(position, _)| position).collect_vec(),
         )
     }
 
@@ -73,6 +74,10 @@ handle!(Models, "Models", MultiOutputModel, {
     #[staticmethod]
     fn join(outputs: Vec<Py<Model>>) -> PyResult<Self> {
         Ok(MultiOutputModel::new(outputs.iter().map(|model| MetaModel::clone(&model.get().0)).collect())?.into())
+    }
+
+    fn notes(&self) -> Vec<String> {
+        self.0.notes()
     }
 
     fn outputs(&self) -> Vec<Model> {
@@ -141,8 +146,10 @@ pub(super) struct Request {
     inputs: Vec<(String, Option<Declared>)>,
     outputs: Vec<String>,
     groups: Option<Vec<(String, Vec<usize>)>>,
+    independent_groups: bool,
     max_order: Option<usize>,
     drop_missing: bool,
+    failure_codes: Option<Vec<f64>>,
     units: Option<Vec<usize>>,
     seed: u64,
 }
@@ -160,11 +167,18 @@ pub(super) fn fit(
         let options = FitOptions {
             inputs: Some(request.inputs.into_iter().map(input).collect()),
             outputs: Some(request.outputs),
-            groups: request
-                .groups
-                .map(|groups| groups.into_iter().map(|(name, columns)| Group::new(name, columns)).collect()),
+            groups: request.groups.map(|groups| {
+                groups
+                    .into_iter()
+                    .map(|(name, columns)| Group {
+                        independent: request.independent_groups,
+                        ..Group::new(name, columns)
+                    })
+                    .collect()
+            }),
             max_order: request.max_order,
             missing: if request.drop_missing { Missing::Drop } else { Missing::Raise },
+            failure_codes: request.failure_codes,
             units: request.units,
             seed: request.seed,
             monitor,
@@ -185,6 +199,7 @@ pub(super) fn quantile_levels(py: Python<'_>) -> Vector<'_> {
 }
 
 #[pyfunction]
-pub(super) fn chains(y: PyReadonlyArray2<f64>) -> Vec<(usize, usize)> {
-    crate::evidence::chains(y.as_array()).into_iter().map(|chain| (chain.start, chain.end)).collect()
+pub(super) fn chains(y: PyReadonlyArray2<f64>, failure_codes: Vec<f64>) -> Vec<(usize, usize)> {
+    let y = y.as_array().mapv(|value| crate::input::failures::mask(value, &failure_codes));
+    crate::evidence::chains(y.view()).into_iter().map(|chain| (chain.start, chain.end)).collect()
 }

@@ -1,0 +1,115 @@
+//! How many separate draws the rows of a table amount to. Rows that share most of their values are one piece of
+//! evidence about a pair of columns, not many.
+
+use itertools::Itertools;
+use ndarray::ArrayView2;
+use rayon::prelude::*;
+
+use super::pairs::{Classes, Column};
+use crate::input::rows::RowHashes;
+
+/// Up to this many repeated combinations are the levels of one factor, and not a sample of scenarios.
+const MAX_FACTOR_LEVELS: usize = 24;
+/// A value that a larger share of the rows have, such as a zero for "none", is no scenario either.
+const COMMON_VALUE: f64 = 0.125;
+
+/// A way in which the rows repeat scenarios.
+struct Scenarios {
+    count: usize,
+    effective_rows: f64,
+    /// The columns that are constant within each.
+    held: Vec<usize>,
+}
+
+pub(super) struct Repeats<'a> {
+    columns: &'a [Column],
+    scenarios: Vec<Scenarios>,
+    /// What the rows amount to, if they were made by moving one input at a time.
+    walked_rows: f64,
+}
+
+/// Kish's effective sample size. The rows of a class that holds over the share `common` count one by one.
+fn effective_rows(classes: &Classes, common: f64) -> f64 {
+    let rows = classes.labels.len() as f64;
+    let pairs = |size: f64| if size > common * rows { size } else { size * size };
+    rows * rows / classes.sizes().into_iter().map(pairs).sum::<f64>()
+}
+
+impl Scenarios {
+    fn new(key: &Classes, common: f64, columns: &[Column]) -> Option<Self> {
+        if key.count <= MAX_FACTOR_LEVELS || key.count == key.labels.len() {
+            return None;
+        }
+        let mut examples = vec![0; key.count];
+        for (row, &label) in key.labels.iter().enumerate() {
+            examples[label] = row;
+        }
+        let is_held = |column: &Column| {
+            let values = &column.values.labels;
+            key.labels.iter().zip(values).all(|(&label, &value)| values[examples[label]] == value)
+        };
+        let held = columns.iter().positions(is_held).collect();
+        Some(Self { count: key.count, effective_rows: effective_rows(key, common), held })
+    }
+}
+
+/// The rows for each draw of a base point, in a design that moves the inputs from it in turn, as Saltelli's and
+/// Morris's do. Each base point gives one line along each input. It is 1 for other tables.
+fn rows_per_base_point(x: ArrayView2<f64>, columns: &[Column]) -> f64 {
+    let hashes = RowHashes::new(x);
+    let varying = columns.iter().positions(|column| column.values.count > 1).collect_vec();
+    let lines: Vec<_> = varying.par_iter().map(|&column| hashes.lines(column)).collect();
+    let Some(most) = lines.iter().map(|lines| lines.count).max() else { return 1.0 };
+    let taking_turns = lines.iter().filter(|lines| 2 * lines.count >= most).count();
+    let lines_per_row: f64 = lines.iter().map(|lines| lines.share).sum();
+    if 2 * taking_turns < varying.len() || lines_per_row < 0.5 {
+        return 1.0;
+    }
+    // On a grid every row lies on lines, and yet each is a choice of its own.
+    let off_grid = 1.0 - lines.iter().map(|lines| lines.share).fold(0.0, f64::max);
+    1.0 + off_grid * (x.nrows() as f64 / most as f64 - 1.0)
+}
+
+impl<'a> Repeats<'a> {
+    /// `columns` are those of `sample`, which is drawn from `x`.
+    pub(super) fn new(x: ArrayView2<f64>, sample: ArrayView2<f64>, columns: &'a [Column]) -> Self {
+        let rows = sample.nrows() as f64;
+        // A scenario shows as a repeated value of one column, or as rows that differ in at most one column.
+        let of_value = |column: &Column| Scenarios::new(&column.values, COMMON_VALUE, columns);
+        let mut scenarios: Vec<_> = columns.par_iter().filter_map(of_value).collect();
+        let mut walked_rows = rows;
+        if columns.iter().filter(|column| column.values.count == sample.nrows()).count() < 2 {
+            let hashes = RowHashes::new(sample);
+            let of_rows = |keys: &[u64]| Scenarios::new(&Classes::of(keys), 1.0, columns);
+            scenarios.extend(of_rows(&hashes.whole));
+            scenarios.par_extend((0..columns.len()).into_par_iter().filter_map(|left| of_rows(&hashes.without(left))));
+            // A subsample keeps only some of each row's relatives.
+            walked_rows /= 1.0 + (rows_per_base_point(x, columns) - 1.0) * rows / x.nrows() as f64;
+        }
+        Self { columns, scenarios, walked_rows }
+    }
+
+    /// The least that the rows amount to for any columns.
+    pub(super) fn rows(&self) -> f64 {
+        self.scenarios.iter().map(|scenarios| scenarios.effective_rows).fold(self.walked_rows, f64::min)
+    }
+
+    pub(super) fn rows_for_pair(&self, a: usize, b: usize) -> f64 {
+        let pair = [&self.columns[a], &self.columns[b]];
+        // Levels recur by their nature, so a repeat must show in more than the pair's own levels.
+        let is_levels = |scenarios: &Scenarios| {
+            pair.iter().any(|column| column.categorical && column.values.count == scenarios.count)
+                || (pair.iter().all(|column| column.categorical) && scenarios.held.len() == 2)
+        };
+        let repeating = self
+            .scenarios
+            .iter()
+            .filter(|scenarios| scenarios.held.contains(&a) && scenarios.held.contains(&b) && !is_levels(scenarios));
+        let rows = repeating.map(|scenarios| scenarios.effective_rows).fold(self.walked_rows, f64::min);
+        if pair.iter().any(|column| column.categorical || column.values.count <= MAX_FACTOR_LEVELS) {
+            return rows;
+        }
+        let points = Classes::of(&pair[0].values.crossed(&pair[1].values).labels);
+        rows.min(effective_rows(&points, COMMON_VALUE))
+    }
+}
