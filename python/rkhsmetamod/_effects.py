@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._arguments import Floats, frozen
+from ._containers import as_frame, as_record
 from ._encoding import encode
 from ._jobs import Job
 from ._laws import column_position
-from ._tables import Column, read_inputs
+from ._tables import Column, is_labelled_row, read_inputs
 
 if TYPE_CHECKING:
     from ._model import MetaModel
@@ -58,10 +59,8 @@ def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: flo
         raise ValueError(f"term is {term!r}, but must name each input once")
     if isinstance(at, str) and at in names:
         raise ValueError(f"for a pair of inputs, pass a tuple: effect(({names[positions[0]]!r}, {at!r}))")
-    if isinstance(at, Mapping) or hasattr(at, "columns"):
-        at = [at] * len(positions)
-    elif at is not None and len(positions) == 1:
-        at = [at]
+    if at is not None:
+        at = _for_each_input(at, len(positions))
     if at is not None and len(at) != len(positions):
         raise ValueError(f"at must hold a sequence of values for each of the term's {len(positions)} inputs")
     codes, grids = [], []
@@ -85,6 +84,29 @@ def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: flo
         tuple(names[position] for position in positions),
         *frozen([grids, values, std, values - margin, values + margin]),
     )
+
+
+def _for_each_input(at: Any, inputs: int) -> Any:
+    """Named columns serve every input of the term, and each reads its own."""
+    if inputs == 1:
+        return [at]
+    if is_labelled_row(at):
+        at = as_record(at)
+    if isinstance(at, Mapping) or (isinstance(at, np.ndarray) and at.dtype.names):
+        return [at] * inputs
+    if isinstance(at, list | tuple):
+        return [at] * inputs if _are_records(at) else at
+    frame = as_frame(at, "at")
+    # A stream can be read only once, so the frame made from it is what is shared.
+    return [frame.to_native()] * inputs if hasattr(frame, "columns") else at
+
+
+def _are_records(at: Sequence[Any]) -> bool:
+    """Whether these are the rows of one table, and not a series or a mapping for each input."""
+    if not all(isinstance(row, Mapping | tuple) for row in at):
+        return False
+    records = [as_record(row) or {} for row in at]
+    return all(row and row.keys() == records[0].keys() and all(map(np.isscalar, row.values())) for row in records)
 
 
 def _decode(rows: Floats, levels: list[tuple[str, ...] | None]) -> Column:

@@ -9,8 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ._arguments import Floats
+from ._columns import Column, check_distinct_as_floats, first_cell, flags_as_numbers, holds_labels, to_float64
 from ._laws import Law
-from ._tables import Column, Table, flags_as_numbers, label
+from ._levels import level_codes, observed_levels
+from ._tables import Table
 
 Levels = Sequence[str] | None
 
@@ -28,11 +30,14 @@ _NUMBER = re.compile(
 def settle_law(table: Table, column: int, law: Law) -> Law:
     """The column's law, with the levels of a category filled in. Text must really be categories."""
     values, name = table.columns[column], table.name(column)
-    if law is not None and law.get("levels", ()) is not None:
+    is_categorical = holds_labels(values) if law is None else "levels" in law
+    if not is_categorical:
+        remedy = f'subtract an offset, or if they are categories, pass inputs={{{name!r}: "categorical"}}'
+        check_distinct_as_floats(values, f"column {name!r}", remedy)
+        return _round_like(values, law)
+    if law is not None and law["levels"] is not None:
         return law
-    if law is None and values.dtype != object:
-        return None
-    levels = [level for level in dict.fromkeys(_labels(values)) if level is not None]
+    levels = observed_levels(values)
     if law is None:
         _check_text(name, levels, len(values), typed=column in table.typed_categories)
     return {"levels": levels, "probabilities": None}
@@ -43,39 +48,46 @@ def encode(table: Table, names: Sequence[str], levels: Sequence[Levels]) -> Floa
     if len(table.columns) != len(names):
         raise ValueError(f"{table.argument} has {len(table.columns)} columns, but needs {len(names)}: {list(names)}")
     if isinstance(table.columns, np.ndarray) and not any(known is not None for known in levels):
-        return table.columns.T
-    columns = zip(table.columns, names, levels, strict=True)
-    return np.array([_numbers(c, name) if known is None else _codes(c, name, known) for c, name, known in columns]).T
+        return to_float64(table.columns.T)
+    encoded = [
+        _numbers(values, name) if known is None else level_codes(values, name, known)
+        for values, name, known in zip(table.columns, names, levels, strict=True)
+    ]
+    return np.array(encoded).T
 
 
-def _labels(values: Column) -> Column:
-    if values.dtype == object:
-        return values
-    distinct, positions = np.unique(values, return_inverse=True)
-    return np.array([label(value) for value in distinct], dtype=object)[positions]
+def _round_like(values: Column, law: Law) -> Law:
+    """The law, with its bounds or its values moved to where a column of narrow floats has them."""
+    if law is None or holds_labels(values):
+        return law
+    wide = to_float64(values)
+
+    def held(declared: Sequence[float]) -> list[float]:
+        # Any column may have been float32 before it was widened.
+        precision = np.float16 if values.dtype == np.float16 else np.float32
+        with np.errstate(over="ignore"):
+            rounded = np.array(declared, dtype=float).astype(precision).astype(float)
+        # Where rounding merges two values, neither is moved, and the core refuses cells that match none.
+        _, inverse, counts = np.unique(rounded, return_inverse=True, return_counts=True)
+        moves = (counts[inverse] == 1) & np.isin(rounded, wide) & ~np.isin(declared, wide)
+        if values.dtype == np.float64:
+            moves &= np.mod(declared, 1) != 0
+        return [float(value) for value in np.where(moves, rounded, declared)]
+
+    if "values" in law:
+        return law | {"values": held(law["values"])}
+    if "low" in law and values.dtype != np.float64:
+        low, high = held([law["low"], law["high"]])
+        return {"low": min(low, law["low"]), "high": max(high, law["high"])}
+    return law
 
 
 def _numbers(values: Column, name: str) -> Floats:
     values = flags_as_numbers(values)
-    if values.dtype == object:
-        example = next(cell for cell in values if cell is not None)
+    if holds_labels(values):
+        example = first_cell(values)
         raise TypeError(f"column {name!r} holds text, such as {example!r}, but its law is of numbers; convert it")
-    return values
-
-
-def _codes(values: Column, name: str, levels: Sequence[str]) -> Floats:
-    codes: dict[str | None, float] = {None: np.nan, **{level: float(code) for code, level in enumerate(levels)}}
-    for flag, digit in (("False", "0"), ("True", "1")):
-        if (flag in codes) != (digit in codes):
-            codes[flag] = codes[digit] = codes[flag if flag in codes else digit]
-    labels = _labels(values)
-    try:
-        return np.array([codes[cell] for cell in labels])
-    except KeyError as error:
-        raise ValueError(
-            f"column {name!r} is {error.args[0]!r} in row {list(labels).index(error.args[0])}, "
-            f"an unseen level; its levels are {list(levels)}"
-        ) from None
+    return to_float64(values)
 
 
 def _check_text(name: str, levels: Sequence[str], rows: int, typed: bool) -> None:

@@ -15,7 +15,7 @@ from ._extras import require
 from ._jobs import Job
 from ._laws import Law, column_position, declarations, is_salib_problem, read_law, salib_groups, salib_names
 from ._model import MetaModel, MultiOutputModel
-from ._tables import Table, read_inputs, read_outputs, read_table
+from ._tables import Table, read_inputs, read_outputs, read_per_run
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,9 @@ def _distribute(X: Floats, Y: Floats, request: Request, n_threads: int | None, n
 
 def _check_size(X: Any, y: Any) -> None:
     """Refuses oversized arrays and frames before they are copied."""
-    (rows, inputs), (_, outputs) = ([*tuple(getattr(table, "shape", [])), 1, 1][:2] for table in (X, y))
+    # A mapping has no shape, though xarray would answer with a variable of that name.
+    shapes = [() if isinstance(table, Mapping) else getattr(table, "shape", ()) for table in (X, y)]
+    (rows, inputs), (_, outputs) = ([*shape, 1, 1][:2] for shape in shapes)
     if all(isinstance(size, int) for size in (rows, inputs, outputs)):
         _core.check_size(rows, inputs, outputs)
 
@@ -154,6 +156,6 @@ def _read_units(units: Any, table: Table, names: list[str]) -> list[int] | None:
     if isinstance(keys, list | tuple) and len(keys) != rows and all(isinstance(key, str) for key in keys):
         columns = [table.columns[column_position(key, names, "units")] for key in keys]
     else:
-        columns = list(read_table(units, "units").columns)
+        columns = list(read_per_run(units, "units", table).columns)
     numbers: dict[tuple[str, ...], int] = {}
     return [numbers.setdefault(tuple(map(str, row)), len(numbers)) for row in zip(*columns, strict=True)]
