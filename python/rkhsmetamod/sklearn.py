@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arguments import Floats
+from ._columns import LARGE, holds_labels
+from ._containers import as_frame
 from ._extras import require
 from ._fit import fit
 from ._indices import SobolIndices
+from ._laws import is_salib_problem, salib_names
 from ._penalized import cross_validate, fit_grid
-from ._tables import read_inputs
+from ._tables import pick_columns, read_inputs
 
 require("sklearn")
 
+from scipy.sparse import issparse  # noqa: E402
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin  # noqa: E402
 from sklearn.utils import check_random_state  # noqa: E402
 from sklearn.utils.validation import check_is_fitted, validate_data  # noqa: E402
@@ -26,12 +31,30 @@ __all__ = ["HoeffdingRegressor", "RidgeGroupSparseRegressor"]
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     model_: Any
     random_state: Any
+    # Those of the frame that was fitted. scikit-learn keeps and checks labels only if they are all text.
+    _labels: tuple[str, ...] | None = None
 
     def sobol(self) -> SobolIndices:
         """The fitted model's Sobol indices."""
         check_is_fitted(self)
         indices: SobolIndices = self.model_.sobol()
         return indices
+
+    def _remember_labels(self, X: Any) -> Any:
+        """X in a form that scikit-learn knows."""
+        frame = _as_table(X)
+        self._labels = None if frame is None else tuple(map(str, frame.columns))
+        return X if frame is None else frame.to_native()
+
+    def _order_by_labels(self, X: Any) -> Any:
+        """X in a form that scikit-learn knows, with its columns in the order of the fit."""
+        frame = _as_table(X)
+        if frame is None:
+            return X
+        checked_by_sklearn = hasattr(self, "feature_names_in_") and all(isinstance(name, str) for name in frame.columns)
+        if self._labels is not None and not checked_by_sklearn:
+            frame = frame[:, list(pick_columns([str(name) for name in frame.columns], self._labels, "X"))]
+        return frame.to_native()
 
     def _seed(self) -> int:
         if isinstance(self.random_state, int | np.integer):
@@ -63,12 +86,20 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
 
     def fit(self, X: Any, y: Any) -> HoeffdingRegressor:
         """Fits the decomposition."""
-        if _has_categories(X):
+        X = self._remember_labels(X)
+        # scikit-learn's checks would turn a frame's text and flags into numbers, or refuse them.
+        if self._labels is not None and any(map(holds_labels, read_inputs(X, "X").columns)):
             validate_data(self, X, y, skip_check_array=True)
             table, response = X, np.asarray(y)
         else:
             table, response = validate_data(self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=3)
-            table = X if hasattr(self, "feature_names_in_") else table
+            # The checked array has lost a frame's labels, and may have rounded large integers.
+            if self._labels is not None or (np.abs(table) >= float(LARGE)).any():
+                table = X
+        # pandas numbers the columns of a bare array from 0, and a SALib problem then supplies their names.
+        numbered = self._labels == tuple(map(str, range(self.n_features_in_)))
+        if numbered and is_salib_problem(self.inputs):
+            table = _renamed(table, salib_names(self.inputs) or self._labels)
         options = {"inputs": self.inputs, "groups": self.groups, "max_order": self.max_order}
         self.model_ = fit(table, response, **options, n_threads=self.n_threads, random_state=self._seed())
         self._output_shape = response.shape[1:]
@@ -77,8 +108,8 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, ...]:
         """The posterior mean, and on request the standard deviation of the noise-free response."""
         check_is_fitted(self)
-        table = validate_data(self, X, reset=False, skip_check_array=bool(self.model_.levels))
-        results = self.model_.predict(table, return_std, n_threads=self.n_threads)
+        table = validate_data(self, self._order_by_labels(X), reset=False, skip_check_array=bool(self.model_.levels))
+        results = self.model_.predict(_renamed(table, self.model_.input_names), return_std, n_threads=self.n_threads)
         shaped = tuple(
             np.reshape(values, (-1, *self._output_shape)) for values in (results if return_std else [results])
         )
@@ -120,11 +151,12 @@ class RidgeGroupSparseRegressor(_Regressor):
 
     def fit(self, X: Any, y: Any) -> RidgeGroupSparseRegressor:
         """Fits the grid of penalties and keeps the best fit."""
+        X = self._remember_labels(X)
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=3)
         self.low_, self.high_ = X.min(axis=0), X.max(axis=0)
         table: Any = self._to_cube(X)
-        if hasattr(self, "feature_names_in_"):
-            table = dict(zip(self.feature_names_in_, table.T, strict=True))
+        if self._labels is not None:
+            table = dict(zip(self._labels, table.T, strict=True))
         options: dict[str, Any] = {"kernel": self.kernel, "max_order": self.max_order, "n_threads": self.n_threads}
         options |= {"frc": self.frc, "gamma": np.asarray(self.gamma) * np.std(y)}
         if np.size(self.frc) * np.size(self.gamma) == 1:
@@ -138,7 +170,7 @@ class RidgeGroupSparseRegressor(_Regressor):
     def predict(self, X: Any) -> Floats:
         """The meta-model's values."""
         check_is_fitted(self)
-        points = self._to_cube(validate_data(self, X, dtype=np.float64, reset=False))
+        points = self._to_cube(validate_data(self, self._order_by_labels(X), dtype=np.float64, reset=False))
         predictions: Floats = self.model_.predict(points, n_threads=self.n_threads)
         return predictions
 
@@ -147,6 +179,17 @@ class RidgeGroupSparseRegressor(_Regressor):
         return cube
 
 
-def _has_categories(X: Any) -> bool:
-    """scikit-learn's checks would turn a frame's text and flags into numbers, or refuse them."""
-    return hasattr(X, "columns") and any(column.dtype == object for column in read_inputs(X, "X").columns)
+def _as_table(X: Any) -> Any:
+    """A narwhals frame, or None if X has no labelled columns."""
+    frame = None if issparse(X) or isinstance(X, Mapping) else as_frame(X, "X")
+    return frame if hasattr(frame, "columns") else None
+
+
+def _renamed(X: Any, names: Any) -> Any:
+    """A frame's columns under other names. An array has none to change."""
+    frame = _as_table(X)
+    if frame is None:
+        return X
+    if len(names) != len(frame.columns):
+        raise ValueError(f"X has {len(frame.columns)} columns, but needs {len(names)}: {list(names)}")
+    return {name: column.to_native() for name, column in zip(names, frame.iter_columns(), strict=True)}
