@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ._arguments import Floats, count
+from ._columns import Column
+from ._distributions import choose, describe, quantiles_at
 from ._extras import require
-from ._laws import declarations, is_salib_problem, quantile_function, read_law
-from ._tables import Column
+from ._laws import declarations, is_salib_problem, read_law, salib_names
 
 # Beyond this many values, improving a Latin hypercube takes long and gains little.
 MAX_OPTIMISED = 5000
@@ -27,8 +28,8 @@ def design(inputs: Any, n: int, *, random_state: int = 0) -> Any:
         For a mapping by name, a dictionary of columns, which `fit` and `pandas.DataFrame` take. Otherwise an array.
     """
     if is_salib_problem(inputs):
-        names = [str(name) for name in inputs.get("names", range(len(inputs["bounds"])))]
-    elif isinstance(inputs, Mapping):
+        names = salib_names(inputs) or [f"x{column + 1}" for column in range(len(inputs["bounds"]))]
+    elif isinstance(inputs, Mapping) and inputs:
         names = [str(name) for name in inputs]
     elif isinstance(inputs, list | tuple | np.ndarray) and len(inputs) and not np.isscalar(inputs[0]):
         names = [f"x{column + 1}" for column in range(len(inputs))]
@@ -51,15 +52,16 @@ def _quantiles(declared: Any, name: str, probabilities: Floats) -> Column:
     if law is None or law.get("levels", ()) is None:
         raise ValueError(f"inputs must give {name!r} bounds, a distribution, or a mapping from levels to probabilities")
     if "levels" in law:
-        edges = np.cumsum(law["probabilities"]) / np.sum(law["probabilities"])
-        return np.array(list(declared), dtype=object)[np.searchsorted(edges, probabilities)]
+        return np.array(list(declared), dtype=object)[choose(law["probabilities"], probabilities)]
     if "low" in law and not law["low"] < law["high"]:
         raise ValueError(f"inputs gives {name!r} the bounds {declared}; need low < high")
     values = (
         law["low"] + probabilities * (law["high"] - law["low"])
         if "low" in law
-        else quantile_function(declared)(probabilities)
+        else quantiles_at(declared, law, probabilities)
     )
     if not np.isfinite(values).all():
-        raise ValueError(f"the law of {name!r} has quantiles that are not finite; check its parameters")
+        raise ValueError(
+            f"the law of {name!r}, {describe(declared)}, has quantiles that are not finite; check its parameters"
+        )
     return np.asarray(values, dtype=float)

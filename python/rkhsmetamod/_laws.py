@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence, Set, Sized
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from . import _core
+from ._columns import label
+from ._containers import check_distinct_names
+from ._distributions import describe, is_distribution, tabulate
 from ._extras import require
-from ._tables import label
 
 # None is the observed law. A categorical one has "levels", which may still be unknown.
 Law: TypeAlias = dict[str, Any] | None
-
-# A discrete law with more values than this is tabulated as a continuous one.
-MAX_DISCRETE_VALUES = 100_000
 
 
 def is_salib_problem(inputs: Any) -> bool:
@@ -25,14 +23,23 @@ def is_salib_problem(inputs: Any) -> bool:
 
 
 def salib_names(problem: Mapping[str, Any]) -> list[str] | None:
-    return [str(name) for name in problem["names"]] if "names" in problem else None
+    entries = _salib_entries(problem, "names")
+    if entries is None:
+        return None
+    names = [str(name) for name in entries]
+    check_distinct_names(names, "the SALib problem")
+    return names
 
 
 def salib_groups(problem: Mapping[str, Any], names: Sequence[str]) -> dict[str, list[str]] | None:
-    if problem.get("groups") is None:
+    entries = _salib_entries(problem, "groups")
+    if entries is None:
         return None
+    members = salib_names(problem) or names
+    if len(members) != len(entries):
+        raise ValueError(f"inputs has {len(entries)} laws, but X has {len(names)} columns")
     groups: dict[str, list[str]] = {}
-    for name, group in zip(salib_names(problem) or names, problem["groups"], strict=True):
+    for name, group in zip(members, entries, strict=True):
         groups.setdefault(str(group), []).append(name)
     return groups
 
@@ -49,8 +56,7 @@ def column_position(key: Any, names: Sequence[str], argument: str) -> int:
 def declarations(inputs: Any, names: Sequence[str]) -> list[Any]:
     """What `inputs` says of each column, with SALib's laws as bounds or SciPy distributions."""
     if is_salib_problem(inputs):
-        kinds = inputs.get("dists")
-        kinds = ["unif"] * len(inputs["bounds"]) if kinds is None else kinds
+        kinds = _salib_entries(inputs, "dists") or ["unif"] * len(inputs["bounds"])
         laws = [_salib_law(kind, bounds) for kind, bounds in zip(kinds, inputs["bounds"], strict=True)]
         named = salib_names(inputs)
         inputs = laws if named is None else dict(zip(named, laws, strict=True))
@@ -75,16 +81,12 @@ def read_law(law: Any, name: str) -> Law:
         return {"levels": [str(label(level)) for level in law], "probabilities": [float(p) for p in law.values()]}
     if _is_bounds(law):
         return {"low": float(law[0]), "high": float(law[1])}
-    if hasattr(law, "ppf") or hasattr(law, "icdf"):
-        return _scipy_law(law, name)
+    if is_distribution(law):
+        return tabulate(law, name)
     raise TypeError(
-        f"inputs gives column {name!r} the law {law!r}, but a law is (low, high), a scipy.stats distribution, "
-        '"categorical", a mapping from levels to probabilities, or None for the observed distribution'
+        f"inputs gives column {name!r} the law {describe(law)}, but a law is (low, high), a scipy.stats distribution "
+        'of one variable, "categorical", a mapping from levels to probabilities, or None for the observed distribution'
     )
-
-
-def quantile_function(distribution: Any) -> Any:
-    return distribution.ppf if hasattr(distribution, "ppf") else distribution.icdf
 
 
 def _is_bounds(law: Any) -> bool:
@@ -92,21 +94,19 @@ def _is_bounds(law: Any) -> bool:
     return sized and len(law) == 2 and all(isinstance(end, numbers.Real) for end in law)
 
 
-def _scipy_law(law: Any, name: str) -> Law:
-    if np.ndim(quantile_function(law)(0.5)):
-        raise ValueError(f"inputs gives column {name!r} a distribution with array parameters; give one for each column")
-    quantiles = np.asarray(quantile_function(law)(_core.quantile_levels()), dtype=float)
-    family = getattr(law, "dist", law)
-    if hasattr(law, "pmf") and law.pmf(quantiles[len(quantiles) // 2]) > 0:
-        if hasattr(family, "xk"):
-            return {"values": (family.xk + law.support()[0] - family.xk[0]).tolist(), "probabilities": list(family.pk)}
-        if quantiles[-2] - quantiles[1] < MAX_DISCRETE_VALUES:
-            values = np.arange(quantiles[1], quantiles[-2] + 0.5)
-            return {"values": values.tolist(), "probabilities": law.pmf(values).tolist()}
-    if getattr(family, "name", None) == "uniform":
-        return {"low": quantiles[0], "high": quantiles[-1]}
-    # Numerical inversion can step back by round-off.
-    return {"quantiles": np.maximum.accumulate(quantiles).tolist()}
+def _salib_entries(problem: Mapping[str, Any], key: str) -> list[Any] | None:
+    """An optional list with an entry for each variable. SALib takes an empty one as absent."""
+    entries = problem.get(key)
+    if entries is None or (isinstance(entries, Sized) and len(entries) == 0):
+        return None
+    if isinstance(entries, str | Mapping | Set) or not isinstance(entries, Collection):
+        raise TypeError(f"the SALib problem's {key!r} must list an entry for each variable, but is {entries!r}")
+    if len(entries) != len(problem["bounds"]):
+        raise ValueError(
+            f"the SALib problem has {len(entries)} entries in {key!r}, but {len(problem['bounds'])} in 'bounds'; "
+            "give one for each variable"
+        )
+    return list(entries)
 
 
 def _salib_law(kind: str, bounds: Sequence[float]) -> Any:
