@@ -119,6 +119,10 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     result[0]
 }
 
+pub(crate) fn mean_square(a: &[f64]) -> f64 {
+    dot(a, a) / a.len() as f64
+}
+
 pub(crate) fn norm(a: &[f64]) -> f64 {
     dot(a, a).sqrt()
 }

@@ -62,6 +62,7 @@ impl<'a> Ascent<'a> {
 
     /// Returns the step's regression and its posterior, and the ratio of the state's misfit to the regression's.
     pub(super) fn step(&self, state: &mut State, moves_curves: bool) -> Result<(Linearization<'a>, Posterior, f64)> {
+        let moves_curves = moves_curves && !state.is_frozen;
         let linear =
             Linearization::new(self.sample, self.basis, state, self.rows, column_limit(self.rows), moves_curves);
         let (system, first) = linear.system(self.rows, self.monitor)?;

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Result,
-    linalg::dot,
+    linalg::mean_square,
     model::expansion::{Expansion, Points},
 };
 
@@ -85,7 +85,6 @@ impl Ascent<'_> {
         let expansion = self.expansion(&state, linear, &posterior, checks.seed.wrapping_add(turn));
         let probed = expansion.form.values(&expansion.parameters, &checks.probe);
         let deviations = expansion.deviation(&expansion.nudged(), &checks.probe);
-        let mean_square = |values: &[f64]| dot(values, values) / values.len() as f64;
         let (variance, noise) = (mean_square(&deviations), state.noise);
         // Leaving rows out does not undo the choices that were made on all of them. Over some forty test
         // functions, the model's error exceeded this blend of its two estimates by about this factor.

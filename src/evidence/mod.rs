@@ -20,6 +20,7 @@ mod pool;
 mod prior;
 mod proposals;
 mod regression;
+mod reserve;
 mod sample;
 mod scan;
 mod screening;

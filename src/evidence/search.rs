@@ -1,7 +1,7 @@
 //! The second stage: from the first one's kernel to a sparse expansion, with as many components as
 //! the evidence supports, refined on more and more rows.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
 use itertools::Itertools;
 use rand::{RngExt, SeedableRng};
@@ -17,12 +17,14 @@ use super::{
     likelihood::{Evaluation, Hyperparameters, input_weight},
     pool::{Enumeration, OrderLimit, term_of},
     proposals::Proposer,
+    reserve::{FRESH_ROWS, Reserve, Trial},
     sample::Sample,
     scan::lacking_terms,
     state::{Basis, Block, PRODUCTS, Role, State},
 };
 use crate::{
     Monitor, Result,
+    linalg::mean_square,
     model::expansion::{Form, Points, Product},
 };
 
@@ -39,6 +41,7 @@ const MAX_COMPONENTS: usize = 4;
 const MARGIN: f64 = 3.0;
 /// The most steps of one ascent.
 const STEPS: usize = 20;
+const RESERVE_STEPS: usize = 3;
 /// The search ends after this many components in a row that do not.
 const MAX_FAILURES: usize = 2;
 
@@ -49,6 +52,8 @@ pub(super) struct Search {
     /// The state with the best score, and others that may be worth blending with it.
     state: State,
     rivals: Vec<State>,
+    /// On a long table, what to fall back on if the state goes astray as it takes in more rows.
+    reserve: Reserve,
     /// The products of the fit before it had components. They span most of what those add.
     span: Vec<Product>,
     limit: OrderLimit,
@@ -83,7 +88,16 @@ impl Search {
         orders[0] = 0.0;
         state.add_products(largest(&orders, 2 * limit_columns), &basis);
         let default_spectrum = chosen.resolve(&Hyperparameters::of_new_input(0.0));
-        Ok(Self { sample, basis, state, rivals: vec![kernel], span: Vec::new(), limit, default_spectrum })
+        Ok(Self {
+            sample,
+            basis,
+            state,
+            rivals: vec![kernel],
+            reserve: Reserve::default(),
+            span: Vec::new(),
+            limit,
+            default_spectrum,
+        })
     }
 
     pub(super) fn ascent<'a>(&'a self, rows: usize, monitor: &'a Monitor) -> Ascent<'a> {
@@ -115,15 +129,15 @@ impl Search {
         while rows < self.sample.len() {
             let more = self.sample.len().min(rows * GROWTH);
             let steps = if more <= SEARCH_ROWS * GROWTH { 5 } else { 2 };
-            let (form, parameters) = self.fitted();
+            let (form, parameters) = self.fitted(&self.state);
             jumps::narrow(&mut self.sample, &mut self.basis, form, &parameters, more);
+            if self.sample.len() > BLENDED_ROWS {
+                self.try_on(rows..more.min(rows + FRESH_ROWS));
+            }
             self.add_lacking_terms(more)?;
             self.state = self.ascent(more, monitor).converge(self.state.clone(), steps)?;
             monitor.advance(0.5 * (more - rows) as f64 / self.sample.len() as f64)?;
             rows = more;
-        }
-        if rows > BLENDED_ROWS {
-            self.rivals.clear();
         }
         let rivals = std::mem::take(&mut self.rivals).into_iter().enumerate();
         // The first is the untuned kernel, which has yet to take a step.
@@ -143,6 +157,14 @@ impl Search {
         monitor.advance(0.5 * searched as f64 / self.sample.len() as f64)
     }
 
+    /// Keeps the one state that is to take in more rows, as judged on some of those.
+    fn try_on(&mut self, rows: Range<usize>) {
+        let rivals = std::mem::take(&mut self.rivals);
+        let trial = |state: State| Trial { error: mean_square(&self.residuals(&state, rows.clone())), state };
+        let (leader, rivals) = (trial(self.state.clone()), rivals.into_iter().map(trial).collect());
+        self.state = self.reserve.choose(leader, rivals);
+    }
+
     /// Puts a conclusion's expansion in the table's order of columns, and returns the span in that order.
     pub(super) fn restore_order(&self, form: &mut Form) -> Vec<Product> {
         let mut span = if form.components.is_empty() { Vec::new() } else { self.span.clone() };
@@ -154,6 +176,7 @@ impl Search {
 
     /// The best blend of the states, which keeps only those in it. `labels` gives the unit of each of the table's rows.
     pub(super) fn conclude(&mut self, labels: &[usize], seed: u64, monitor: &Monitor) -> Result<Conclusion> {
+        let reserve = std::mem::take(&mut self.reserve);
         let (sample, mut rng) = (&self.sample, Xoshiro256PlusPlus::seed_from_u64(seed));
         // Each unit of inputs takes its values from a row of its own.
         let mut picks = HashMap::new();
@@ -166,12 +189,21 @@ impl Search {
         let probe =
             Points { count: PROBE_POINTS, stencils: self.limit.unit_of.iter().enumerate().map(column).collect() };
         let units = checked_units(sample.rows.iter().map(|&row| labels[row]));
-        let (checks, states) =
-            (Checks { units, probe, seed }, self.rivals.iter().chain([&self.state]).cloned().collect_vec());
+        let checks = Checks { units, probe, seed };
+        let states = self.rivals.iter().chain([&self.state]).cloned().collect_vec();
         let conclude =
             |(turn, state): (usize, State)| self.ascent(sample.len(), monitor).conclude(state, &checks, turn as u64);
-        let mut conclusion =
-            blend(states.into_par_iter().enumerate().map(conclude).collect::<Result<_>>()?, sample.len());
+        let mut members: Vec<_> = states.into_par_iter().enumerate().map(conclude).collect::<Result<_>>()?;
+        if reserve.is_needed(&members) {
+            let catch_up = |(turn, state): (usize, State)| {
+                let state = self.ascent(sample.len(), monitor).converge(state, RESERVE_STEPS)?;
+                conclude((members.len() + turn, state))
+            };
+            let states = reserve.into_states().into_par_iter().enumerate();
+            let spares: Vec<_> = states.map(catch_up).map(attempt).collect::<Result<_>>()?;
+            members.extend(spares.into_iter().flatten());
+        }
+        let mut conclusion = blend(members, sample.len());
         self.rivals = std::mem::take(&mut conclusion.states);
         self.state = self.rivals.pop().expect("a blend of at least one");
         Ok(conclusion)
@@ -220,23 +252,27 @@ impl Search {
         attempt(ascent.converge(state, STEPS))
     }
 
-    fn fitted(&self) -> (Form, Vec<f64>) {
-        let mut layout = self.state.layout(&self.basis, &self.state.live_products());
+    fn fitted(&self, state: &State) -> (Form, Vec<f64>) {
+        let mut layout = state.layout(&self.basis, &state.live_products());
         layout.form.trim_shapes(&[]);
-        let parameters = layout.parameters_of(&self.basis, &self.state);
+        let parameters = layout.parameters_of(&self.basis, state);
         (layout.form, parameters)
+    }
+
+    fn residuals(&self, state: &State, rows: Range<usize>) -> Vec<f64> {
+        let (form, parameters) = self.fitted(state);
+        let wanted = form.used_inputs();
+        let batch = |start: usize| {
+            let fitted = form.values(&parameters, &self.sample.points(start..rows.end.min(start + 256), &wanted));
+            self.sample.y[start..].iter().zip(fitted).map(|(y, fitted)| y - fitted).collect_vec()
+        };
+        rows.clone().into_par_iter().step_by(256).flat_map_iter(batch).collect()
     }
 
     /// Gives the fit what the residuals of the leading rows show that it lacks, and says whether there was anything.
     fn add_lacking_terms(&mut self, rows: usize) -> Result<bool> {
-        let (form, parameters) = self.fitted();
-        let wanted = form.used_inputs();
-        let batch = |start: usize| {
-            let fitted = form.values(&parameters, &self.sample.points(start..rows.min(start + 256), &wanted));
-            self.sample.y[start..].iter().zip(fitted).map(|(y, fitted)| y - fitted).collect_vec()
-        };
-        let residuals: Vec<f64> = (0..rows).into_par_iter().step_by(256).flat_map_iter(batch).collect();
-        let variance = residuals.iter().map(|residual| residual * residual).sum::<f64>() / rows as f64;
+        let residuals = self.residuals(&self.state, 0..rows);
+        let variance = mean_square(&residuals);
         let mut lacking = lacking_terms(&self.sample, &residuals, self.limit.max_inputs());
         lacking.retain(|(term, _)| self.limit.allows(term.iter().copied()));
         lacking.iter().try_for_each(|(term, share)| self.add_term(term, share * variance))?;

@@ -135,6 +135,8 @@ pub(super) struct State {
     pub(super) blocks: Vec<Block>,
     pub(super) pool: Arc<Pool>,
     pub(super) uses_products: bool,
+    /// Whether the curves inside its components stay as they are.
+    pub(super) is_frozen: bool,
     pub(super) noise: f64,
     /// The typical variance of a row given the others.
     pub(super) surprise: f64,
@@ -145,7 +147,15 @@ pub(super) struct State {
 impl State {
     pub(super) fn new(noise: f64, surprise: f64) -> Self {
         let blocks = vec![Block::profile(Role::Intercept, 1.0, false), Block::new(Role::Products, Prior::default())];
-        Self { blocks, pool: Arc::default(), uses_products: true, noise, surprise, score: f64::NEG_INFINITY }
+        Self {
+            blocks,
+            pool: Arc::default(),
+            uses_products: true,
+            is_frozen: false,
+            noise,
+            surprise,
+            score: f64::NEG_INFINITY,
+        }
     }
 
     /// Adds products to the pool, each with its starting variance.

@@ -7,11 +7,11 @@
 use std::f64::consts::PI;
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayView1, ArrayView2};
+use ndarray::{Array2, ArrayView1, ArrayView2, s};
 use rayon::prelude::*;
 
 use super::{
-    Link,
+    Link, Tie,
     pairs::{Classes, Column},
 };
 use crate::{
@@ -19,57 +19,92 @@ use crate::{
     linalg::{dot, product},
 };
 
-/// The [`irregularity`] of a digital net is under the first of these, and that of a lattice under the second.
-const NET: f64 = 0.6;
-const LATTICE: f64 = 0.08;
-/// Spacings are compared over up to this many values.
-const MAX_LAG: usize = 128;
+/// A column was laid out by a generator if its [`Spacings::unevenness`] is under the first of these, and lies on a
+/// lattice if its [`Spacings::aperiodicity`] is under the second.
+const EVEN: f64 = 0.6;
+const PERIODIC: f64 = 0.25;
+/// A column's unevenness is pooled with the table's median, which counts as this many values.
+const POOLED_VALUES: f64 = 100.0;
+/// Spacings are compared at up to this lag, and at about this many places.
+const MAX_LAG: usize = 512;
+const PLACES: usize = 500;
 /// Patterns are sought down to this many blocks along each column.
-const BLOCKS: usize = 32;
+const MAX_BLOCKS: usize = 32;
 /// Smooth dependence has a largest Walsh coefficient of 0.7 to 1 times its largest cosine coefficient.
 const BLOCKY: f64 = 1.05;
+/// That largest cosine coefficient is of order 1 or 2, or not much larger than those.
+const FINE: f64 = 1.5;
 /// It holds at most about 1.2 times the information that its correlation accounts for.
 const SHARP: f64 = 1.5;
 /// A response-surface design has up to this many levels.
 const MAX_LEVELS: usize = 5;
 
-/// How uneven the spacings of a column's distinct values are: near 1 for a random sample of any smooth law, and near
-/// 0 where the values were laid out. It is the least over all lags, since designs interleave several even grids.
-fn irregularity(column: ArrayView1<f64>) -> f64 {
-    let values = column.iter().copied().sorted_unstable_by(f64::total_cmp).dedup().collect_vec();
-    let at_lag = |lag: usize| {
-        let windows = values.windows(2 * lag + 1);
-        let count = windows.len() as f64;
-        let imbalance =
-            |window: &[f64]| (window[0] + window[2 * lag] - 2.0 * window[lag]) / (window[2 * lag] - window[0]);
-        // In a random sample, the middle value's place in the window has the law Beta(lag, lag).
-        windows.map(|window| imbalance(window).powi(2)).sum::<f64>() / count * (2 * lag + 1) as f64
-    };
-    // A few levels are evenly spaced in any table.
-    (1..=(values.len() / 12).min(MAX_LAG)).map(at_lag).fold(f64::INFINITY, f64::min)
+/// How regular the gaps between a column's distinct values are, whatever smooth law they follow. Each measure is the
+/// least over all lags, since designs interleave several even grids.
+struct Spacings {
+    values: usize,
+    /// Near 1 for a random sample, and near 0 where every stretch holds just its share of the values.
+    unevenness: f64,
+    /// Near 0.7 for a random sample, and near 0 where the gaps repeat.
+    aperiodicity: f64,
+}
+
+impl Spacings {
+    /// `None` for a few levels, which are evenly spaced in any table.
+    fn new(column: ArrayView1<f64>) -> Option<Self> {
+        // Values that differ by round-off are one value.
+        let is_same = |a: &f64, b: &f64| b - a <= 1e-11 * a.abs().max(b.abs());
+        let values = column.iter().copied().sorted_unstable_by(f64::total_cmp).dedup_by(is_same).collect_vec();
+        let least = |measure: &dyn Fn(&[f64], usize) -> f64| {
+            let at_lag = |lag: usize| {
+                let windows = values.windows(2 * lag + 1).step_by((values.len() / PLACES) | 1);
+                windows.clone().map(|window| measure(window, lag)).sum::<f64>() / windows.len() as f64
+            };
+            (1..=(values.len() / 6).min(MAX_LAG)).map(at_lag).fold(f64::INFINITY, f64::min)
+        };
+        // In a random sample, the middle value's place in its window has the law Beta(lag, lag).
+        let imbalance = |window: &[f64], lag: usize| {
+            let place = (window[lag] - window[0]) / (window[2 * lag] - window[0]);
+            (2.0 * place - 1.0).powi(2) * (2 * lag + 1) as f64
+        };
+        let change = |window: &[f64], lag: usize| {
+            let ratio = (window[lag + 1] - window[lag]) / (window[1] - window[0]);
+            ratio.ln().abs().min(1.0)
+        };
+        (values.len() >= 12).then(|| Self {
+            values: values.len(),
+            unevenness: least(&imbalance),
+            aperiodicity: least(&change),
+        })
+    }
 }
 
 /// A column whose values were laid out evenly.
 struct Even {
-    irregularity: f64,
+    is_lattice: bool,
+    values: usize,
     ranks: Vec<f64>,
 }
 
-/// The largest mean product of a function of `a` and a function of `b`. Function k has mean 0 and mean square 1.
-fn largest_coefficient(a: &[f64], b: &[f64], function: impl Fn(usize, f64) -> f64) -> f64 {
-    let mut sums = Array2::<f64>::zeros((BLOCKS - 1, BLOCKS - 1));
+/// The sizes of the mean products of the functions 1 to `blocks` − 1 of each column.
+fn coefficients(a: &[f64], b: &[f64], blocks: usize, function: impl Fn(usize, f64) -> f64) -> Array2<f64> {
+    let mut sums = Array2::<f64>::zeros((blocks - 1, blocks - 1));
     for (a, b) in a.chunks(4096).zip(b.chunks(4096)) {
-        let table = |ranks: &[f64]| Array2::from_shape_fn((BLOCKS - 1, a.len()), |(k, i)| function(k + 1, ranks[i]));
+        let table = |ranks: &[f64]| Array2::from_shape_fn((blocks - 1, a.len()), |(k, i)| function(k + 1, ranks[i]));
         sums += &product(table(a).view(), table(b).t());
     }
-    sums.fold(0.0, |largest: f64, sum| largest.max(sum.abs())) / a.len() as f64
+    sums.abs() / a.len() as f64
 }
 
-/// Whether square waves describe the pair better than smooth ones, as they do in a digital net.
-fn fills_blocks(a: &[f64], b: &[f64]) -> bool {
-    let walsh = |k: usize, rank: f64| 1.0 - 2.0 * f64::from((k & (rank * BLOCKS as f64) as usize).count_ones() % 2);
+/// Whether the pair's pattern is a fine one, or square waves describe it better than smooth ones, as in a digital net.
+fn is_checkered(a: &Even, b: &Even) -> bool {
+    let blocks = (a.values.min(b.values) / 8).next_power_of_two().clamp(4, MAX_BLOCKS);
+    let walsh = |k: usize, rank: f64| 1.0 - 2.0 * f64::from((k & (rank * blocks as f64) as usize).count_ones() % 2);
     let cosine = |k: usize, rank: f64| 2f64.sqrt() * (PI * k as f64 * rank).cos();
-    largest_coefficient(a, b, walsh) > BLOCKY * largest_coefficient(a, b, cosine)
+    let largest = |sizes: ArrayView2<f64>| sizes.fold(0.0, |largest: f64, &size| largest.max(size));
+    let square = largest(coefficients(&a.ranks, &b.ranks, blocks, walsh).view());
+    let smooth = coefficients(&a.ranks, &b.ranks, blocks, cosine);
+    square > BLOCKY * largest(smooth.view()) || largest(smooth.view()) > FINE * largest(smooth.slice(s![..2, ..2]))
 }
 
 /// Whether the pair holds far more information than a cloud of its correlation would, as points along lines do.
@@ -79,12 +114,11 @@ fn follows_lines(a: &[f64], b: &[f64]) -> bool {
     let normal_correlation = 2.0 * (PI * correlation / 6.0).sin();
     let cloud = -(1.0 - normal_correlation.powi(2)).max(0.0).ln() / 2.0;
     let information = |bins: usize| {
-        let (a, b) = (Classes::binned(a, bins), Classes::binned(b, bins));
-        let occupied = a.crossed(&b).sizes().iter().filter(|size| **size > 0.0).count();
-        // Miller and Madow's correction of the bias.
-        a.information(&b) - (occupied as f64 + 1.0 - (a.count + b.count) as f64) / (2.0 * rows)
+        // About what independent columns would show on so many bins.
+        let bias = ((bins - 1) * (bins - 1)) as f64 / (1.5 * rows);
+        Classes::binned(a, bins).information(&Classes::binned(b, bins)) - bias
     };
-    let finest = (rows / 3.0).sqrt() as usize;
+    let finest = rows.sqrt() as usize;
     [finest, finest / 2, finest / 4].into_iter().any(|bins| bins > 1 && information(bins) > SHARP * cloud)
 }
 
@@ -104,32 +138,60 @@ fn is_response_surface(a: &Column, b: &Column) -> bool {
     let shape = (a.values.count, b.values.count);
     let counts = Array2::from_shape_vec(shape, a.values.crossed(&b.values).sizes()).expect("one count a cell");
     counts.iter().filter(|count| **count > 0.0).count() >= 8
-        && counts == counts.slice(ndarray::s![..;-1, ..])
-        && counts == counts.slice(ndarray::s![.., ..;-1])
+        && counts == counts.slice(s![..;-1, ..])
+        && counts == counts.slice(s![.., ..;-1])
+}
+
+/// Those of the `wanted` columns that were laid out evenly.
+fn even_columns(x: ArrayView2<f64>, columns: &[Column], wanted: impl Fn(usize) -> bool + Sync) -> Vec<Option<Even>> {
+    let of_column = |column: usize| if columns[column].categorical { None } else { Spacings::new(x.column(column)) };
+    let spacings: Vec<_> = (0..x.ncols()).into_par_iter().map(of_column).collect();
+    let sorted = spacings.iter().flatten().map(|spacings| spacings.unevenness).sorted_by(f64::total_cmp).collect_vec();
+    let even = |column: usize| {
+        let &Spacings { values, unevenness, aperiodicity } = spacings[column].as_ref().filter(|_| wanted(column))?;
+        let own_weight = values as f64 / (values as f64 + POOLED_VALUES);
+        let pooled = own_weight * unevenness + (1.0 - own_weight) * sorted[sorted.len() / 2];
+        let is_lattice = aperiodicity < PERIODIC;
+        (is_lattice || pooled < EVEN).then(|| Even { is_lattice, values, ranks: midranks(x.column(column)) })
+    };
+    (0..x.ncols()).into_par_iter().map(even).collect()
+}
+
+#[derive(PartialEq)]
+enum Origin {
+    Real,
+    Generator,
+    /// Both columns lie on lattices, in no plain pattern.
+    Unclear,
+}
+
+fn origin(a: &Even, b: &Even, tie: Tie) -> Origin {
+    let on_lattices = a.is_lattice && b.is_lattice;
+    if follows_curve(&a.ranks, &b.ranks) || follows_curve(&b.ranks, &a.ranks) || (tie == Tie::Linear && !on_lattices) {
+        Origin::Real
+    } else if (on_lattices && follows_lines(&a.ranks, &b.ranks)) || is_checkered(a, b) {
+        Origin::Generator
+    } else if on_lattices {
+        Origin::Unclear
+    } else {
+        Origin::Real
+    }
 }
 
 /// The links that no design explains. `columns` may be of a subsample of `x`, which is less regular than the whole.
 pub(super) fn without_patterns(mut links: Vec<Link>, x: ArrayView2<f64>, columns: &[Column]) -> Vec<Link> {
     links.retain(|link| !is_response_surface(&columns[link.columns[0]], &columns[link.columns[1]]));
-    let even = |column: usize| {
-        let is_linked = links.iter().any(|link| link.columns.contains(&column));
-        let irregularity = (is_linked && !columns[column].categorical).then(|| irregularity(x.column(column)))?;
-        (irregularity < NET).then(|| Even { irregularity, ranks: midranks(x.column(column)) })
+    if links.is_empty() {
+        return links;
+    }
+    let even = even_columns(x, columns, |column| links.iter().any(|link| link.columns.contains(&column)));
+    let of_link = |link: &Link| match link.columns.map(|column| even[column].as_ref()) {
+        [Some(a), Some(b)] => origin(a, b, link.tie),
+        _ => Origin::Real,
     };
-    let even: Vec<_> = (0..x.ncols()).into_par_iter().map(even).collect();
-    // `None` where no generator can be the cause: a column is irregular, or is derived from the other.
-    let is_pattern = |link: &Link| {
-        let (a, b) = (even[link.columns[0]].as_ref()?, even[link.columns[1]].as_ref()?);
-        if follows_curve(&a.ranks, &b.ranks) || follows_curve(&b.ranks, &a.ranks) {
-            return None;
-        }
-        let is_lattice = a.irregularity.max(b.irregularity) < LATTICE;
-        Some((is_lattice && follows_lines(&a.ranks, &b.ranks)) || fills_blocks(&a.ranks, &b.ranks))
-    };
-    let verdicts: Vec<_> = links.par_iter().map(is_pattern).collect();
-    // One generator made all the even columns, so its plain patterns vouch for its faint ones.
-    let plain = verdicts.iter().flatten().filter(|is_pattern| **is_pattern).count();
-    let is_generated = 2 * plain >= verdicts.iter().flatten().count();
-    let is_real = |verdict: Option<bool>| verdict.is_none_or(|is_pattern| !is_pattern && !is_generated);
-    links.into_iter().zip(verdicts).filter(|(_, verdict)| is_real(*verdict)).map(|(link, _)| link).collect()
+    let origins: Vec<_> = links.par_iter().map(of_link).collect();
+    // One generator made all the lattices, so its plain patterns vouch for its faint ones.
+    let is_generated = origins.contains(&Origin::Generator);
+    let is_real = |origin: &Origin| *origin == Origin::Real || (*origin == Origin::Unclear && !is_generated);
+    links.into_iter().zip(origins).filter(|(_, origin)| is_real(origin)).map(|(link, _)| link).collect()
 }
