@@ -16,6 +16,7 @@ mod monitor;
 pub mod penalized;
 #[cfg(feature = "python")]
 mod python;
+mod replace;
 mod saved;
 
 pub use error::{Error, Result};

@@ -1,10 +1,6 @@
 //! Saved models: a header, then the model in MessagePack. `docs/file-format.md` describes the format.
 
-use std::{
-    fs::File,
-    io::{Read, Write},
-    path::Path,
-};
+use std::{fs::File, io::Read, path::Path};
 
 use serde::{Deserialize, Serialize};
 
@@ -88,17 +84,11 @@ impl SavedModel {
         if sound { Ok(model) } else { Err(damaged("its parts do not agree")) }
     }
 
-    /// Writes a file beside `path` and renames it, so a file that is there is replaced whole or not at all.
+    /// Writes a file that [`load`] reads. A file that is there is replaced whole or not at all, and keeps its
+    /// permissions. Links are followed. A read-only file, or anything but a regular file, is refused.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let write = |path: &Path| {
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            // `File::create_new` gives the permissions of any other new file.
-            let mut file = tempfile::Builder::new().make_in(folder, |path| File::create_new(path))?;
-            file.write_all(&self.to_bytes())?;
-            file.as_file().sync_all()?;
-            file.persist(path).map(drop).map_err(|error| error.error)
-        };
-        Ok(write(path.as_ref()).map_err(|error| at(path.as_ref(), error))?)
+        let path = path.as_ref();
+        Ok(crate::replace::replace(path, &self.to_bytes()).map_err(|error| at(path, error))?)
     }
 
     fn kind(&self) -> &'static str {
