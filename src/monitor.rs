@@ -1,6 +1,13 @@
 //! Progress reports and cancellation.
 
-use std::{fmt, ops::ControlFlow, sync::Arc};
+use std::{
+    fmt,
+    ops::ControlFlow,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use crate::{Error, Result};
 
@@ -35,18 +42,27 @@ type Callback = dyn Fn(Event) -> ControlFlow<()> + Send + Sync;
 pub struct Monitor {
     callback: Option<Arc<Callback>>,
     share: f64,
+    /// Whether the callback has returned `Break` during this call. The caller's own monitor has no such memory.
+    cancelled: Option<Arc<AtomicBool>>,
 }
 
 impl Monitor {
     /// Calls `callback` from the worker threads, so it should be quick. When it returns
-    /// [`ControlFlow::Break`], the job ends with [`Error::Cancelled`].
+    /// [`ControlFlow::Break`], even once, the job ends with [`Error::Cancelled`]. The monitor can then serve
+    /// another job.
     pub fn new(callback: impl Fn(Event) -> ControlFlow<()> + Send + Sync + 'static) -> Self {
-        Self { callback: Some(Arc::new(callback)), share: 1.0 }
+        Self { callback: Some(Arc::new(callback)), share: 1.0, cancelled: None }
+    }
+
+    /// The monitor of one call, which remembers a `Break`. Every later event fails too, so steps on other threads
+    /// stop, and a step that recovers from errors cannot lose the cancellation.
+    pub(crate) fn for_call(&self) -> Self {
+        Self { cancelled: Some(Arc::default()), ..self.clone() }
     }
 
     /// The monitor of a step that makes up `share` of this job.
     pub(crate) fn part(&self, share: f64) -> Self {
-        Self { callback: self.callback.clone(), share: self.share * share }
+        Self { share: self.share * share, ..self.clone() }
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -62,10 +78,17 @@ impl Monitor {
     }
 
     fn send(&self, event: Event) -> Result<()> {
-        match &self.callback {
-            Some(callback) if callback(event).is_break() => Err(Error::Cancelled),
-            _ => Ok(()),
+        let Some(callback) = &self.callback else { return Ok(()) };
+        if self.cancelled.as_ref().is_some_and(|cancelled| cancelled.load(Relaxed)) {
+            return Err(Error::Cancelled);
         }
+        if callback(event).is_continue() {
+            return Ok(());
+        }
+        if let Some(cancelled) = &self.cancelled {
+            cancelled.store(true, Relaxed);
+        }
+        Err(Error::Cancelled)
     }
 }
 

@@ -47,11 +47,12 @@ pub fn fit_many(x: ArrayView2<f64>, y: ArrayView2<f64>, options: &FitOptions) ->
     };
     let job = Job { runs, setting: setting.into(), options };
     let (monitor, outputs) =
-        (options.monitor.part(1.0 / names.len() as f64), names.into_iter().enumerate().collect_vec());
+        (options.monitor.for_call().part(1.0 / names.len() as f64), names.into_iter().enumerate().collect_vec());
     let chains: Vec<_> = chains(job.runs.y.view())
         .into_par_iter()
         .with_max_len(1)
         .map(|chain| job.fit_chain(&outputs[chain], &monitor))
         .collect::<Result<_>>()?;
+    monitor.check()?;
     Ok(MultiOutputModel { outputs: chains.concat() })
 }

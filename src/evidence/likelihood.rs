@@ -152,7 +152,7 @@ pub(super) fn maximize(
     let spectra = start.inputs.par_iter().map(|own| Spectral::new(&sample.axes[own.0])).collect();
     let (points, flat, search) = (sample.points(0..rows, &wanted), start.flatten(), RefCell::default());
     let likelihood = Likelihood { sample, points, spectra, max_order, monitor, start, budget, search };
-    // However the optimiser ends, the best point that it saw is the result.
+    // However the optimiser ends, the best point that it saw is the result. The monitor remembers a cancellation.
     let solver = LBFGS::new(MoreThuenteLineSearch::new(), 20);
     let _ = Executor::new(&likelihood, solver).configure(|state| state.param(flat)).ctrlc(false).run();
     monitor.check()?;
@@ -218,7 +218,7 @@ impl Likelihood<'_> {
             let stalled = history.len() > STALL + 2
                 && history[history.len() - 1 - STALL] - history[history.len() - 1] < STALL_GAIN;
             if history.len() >= self.budget || stalled {
-                return Err(Error::Cancelled.into());
+                return Err(argmin::core::Error::msg("the search is over"));
             }
             let unit = 3.0 + self.points.count as f64 / 10.0;
             let worst = || (last.1 + 100.0, last.2.iter().map(|slope| -slope).collect());
