@@ -10,6 +10,7 @@ from ._jobs import Job
 from ._penalized import Penalties, Problem
 
 __all__ = [
+    "MAX_THREADS",
     "VERSION",
     "Fit",
     "Matrices",
@@ -31,6 +32,7 @@ __all__ = [
 ]
 
 VERSION: str
+MAX_THREADS: int
 
 @final
 class Matrices:

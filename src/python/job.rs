@@ -1,7 +1,7 @@
 //! Runs a job on a thread pool while the calling thread, without the GIL, listens for Ctrl-C.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     ops::ControlFlow,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::{
@@ -18,7 +18,9 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::{Event, Monitor, Result, error::invalid};
 
 const POLL: Duration = Duration::from_millis(50);
-const MAX_THREADS: usize = 1024;
+pub(super) const MAX_THREADS: usize = 1024;
+/// The most pools that wait for another call. A new one costs only the start of its threads.
+const MAX_IDLE_POOLS: usize = 4;
 /// Progress is summed in units of this share.
 const TICK: f64 = 1e-12;
 
@@ -40,8 +42,11 @@ struct Shared {
 
 enum Message<T> {
     Log(String),
-    Done(std::thread::Result<Result<T>>),
+    Done(Outcome<T>),
 }
+
+/// What the work returned, or its panic.
+type Outcome<T> = std::thread::Result<Result<T>>;
 
 impl Job<'_> {
     /// The work owns its data, so that Ctrl-C need not wait for it to notice.
@@ -59,43 +64,73 @@ impl Job<'_> {
             }
             if state.cancelled.load(Relaxed) { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
-        self.pool()?.spawn(move || drop(sender.send(Message::Done(catch_unwind(AssertUnwindSafe(|| work(monitor)))))));
-        self.wait(receiver, &shared).inspect_err(|_| shared.cancelled.store(true, Relaxed))
+        let pool = Pool::take(self.n_threads)?;
+        pool.threads.spawn(move || {
+            let outcome = catch_unwind(AssertUnwindSafe(|| work(monitor)));
+            // Nobody listens after Ctrl-C.
+            let _ = sender.send(Message::Done(outcome));
+        });
+        // Abandoned work keeps its pool, whose threads end when the work does.
+        let outcome = self.wait(receiver, &shared).inspect_err(|_| shared.cancelled.store(true, Relaxed))?;
+        pool.release();
+        Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic))?)
     }
 
-    fn wait<T: Send>(&self, mut receiver: mpsc::Receiver<Message<T>>, shared: &Shared) -> PyResult<T> {
+    fn wait<T: Send>(&self, mut receiver: mpsc::Receiver<Message<T>>, shared: &Shared) -> PyResult<Outcome<T>> {
         let py = self.progress.py();
         loop {
             let receiver = &mut receiver;
             match (py.detach(move || receiver.recv_timeout(POLL)), &self.log) {
-                (Ok(Message::Done(outcome)), _) => return Ok(outcome.unwrap_or_else(|panic| resume_unwind(panic))?),
+                (Ok(Message::Done(outcome)), _) => return Ok(outcome),
                 (Ok(Message::Log(line)), Some(log)) => log.call1((line,))?,
                 _ => self.progress.call1((shared.ticks.load(Relaxed) as f64 * TICK,))?,
             };
             py.check_signals()?;
         }
     }
+}
 
-    /// Pools are kept by process, since a forked child has none of its parent's threads. The lock is
-    /// only held with the GIL, so a fork cannot inherit it closed.
-    fn pool(&self) -> PyResult<Arc<ThreadPool>> {
-        static POOLS: Mutex<BTreeMap<(u32, usize), Arc<ThreadPool>>> = Mutex::new(BTreeMap::new());
-        if let Some(count) = self.n_threads.filter(|count| !(1..=MAX_THREADS).contains(count)) {
+/// Threads that serve one call at a time, so that no call waits for another.
+struct Pool {
+    /// As asked for: `None` is all cores.
+    n_threads: Option<usize>,
+    threads: ThreadPool,
+}
+
+impl Pool {
+    /// An idle pool of this size, or else a new one.
+    fn take(n_threads: Option<usize>) -> PyResult<Self> {
+        if let Some(count) = n_threads.filter(|count| !(1..=MAX_THREADS).contains(count)) {
             return Err(invalid!(
                 "n_threads",
                 "is {count}, but must be between 1 and {MAX_THREADS}, or None for all cores"
             )
             .into());
         }
-        let key = (std::process::id(), self.n_threads.unwrap_or(0));
-        let mut pools = POOLS.lock().expect("nothing panics under the lock");
-        if let Some(pool) = pools.get(&key) {
-            return Ok(pool.clone());
+        let reused = Self::with_idle(|idle| idle.remove(idle.iter().position(|pool| pool.n_threads == n_threads)?));
+        if let Some(pool) = reused {
+            return Ok(pool);
         }
-        let pool = ThreadPoolBuilder::new()
-            .num_threads(key.1)
+        let threads = ThreadPoolBuilder::new()
+            .num_threads(n_threads.unwrap_or(0))
             .build()
             .map_err(|error| PyRuntimeError::new_err(error.to_string()))?;
-        Ok(pools.entry(key).or_insert(Arc::new(pool)).clone())
+        Ok(Self { n_threads, threads })
+    }
+
+    /// Keeps the pool for a later call, in place of the one that has been idle longest if there are too many.
+    fn release(self) {
+        Self::with_idle(|idle| {
+            idle.push_front(self);
+            idle.truncate(MAX_IDLE_POOLS);
+        });
+    }
+
+    /// Pools are kept by process: a forked child has none of its parent's threads, so it can neither use nor drop
+    /// their pools. The lock is only held with the GIL, so a fork cannot inherit it closed.
+    fn with_idle<T>(action: impl FnOnce(&mut VecDeque<Self>) -> T) -> T {
+        static IDLE: Mutex<BTreeMap<u32, VecDeque<Pool>>> = Mutex::new(BTreeMap::new());
+        let mut by_process = IDLE.lock().expect("nothing panics under the lock");
+        action(by_process.entry(std::process::id()).or_default())
     }
 }

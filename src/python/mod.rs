@@ -106,4 +106,6 @@ mod _core {
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const MAX_THREADS: usize = super::job::MAX_THREADS;
 }
