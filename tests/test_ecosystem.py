@@ -46,6 +46,45 @@ def test_the_regressor_takes_categories():
     assert cross_val_score(HoeffdingRegressor(), table, y * (1 + (table.kind == "q")), cv=3).min() > 0.99
 
 
+DASK_SESSION = """
+import os
+from distributed import Client
+{before}
+with Client(n_workers=1, threads_per_worker=2, host="127.0.0.1", dashboard_address=None) as client:
+    from rkhsmetamod._jobs import Job
+    print(Job("").n_threads, client.submit(lambda: Job("").n_threads).result())
+print(Job("").n_threads)
+os.environ["OMP_NUM_THREADS"] = "3"
+print(Job("").n_threads)
+"""
+
+
+@pytest.mark.parametrize(
+    ("exported", "before", "expected"),
+    [
+        ({}, "", "None 1 None 3"),
+        ({}, "os.environ['OMP_NUM_THREADS'] = '1'", "1 1 1 3"),
+        pytest.param(
+            {"MALLOC_TRIM_THRESHOLD_": "65536", "OMP_NUM_THREADS": "1"},
+            "",
+            "1 1 1 3",
+            marks=pytest.mark.skipif(os.name != "posix", reason="needs the environment that a process started with"),
+        ),
+    ],
+    ids=["by Dask", "by the program", "by the shell"],
+)
+def test_an_allowance_binds_the_client_unless_dask_set_it(exported, before, expected):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("OMP_", "MALLOC_"))}
+    command = [sys.executable, "-c", DASK_SESSION.format(before=before)]
+    result = subprocess.run(command, capture_output=True, text=True, env=environment | exported)
+    assert result.stdout.split() == expected.split(), result.stderr
+
+
+def test_joblib_workers_keep_their_allowance():
+    with joblib.parallel_config(backend="loky", inner_max_num_threads=3):
+        assert joblib.Parallel(n_jobs=2)([joblib.delayed(lambda: rk._jobs.Job("").n_threads)()]) == [3]
+
+
 @mock.patch.dict(os.environ)  # Dask sets its thread limits in this process too.
 def test_a_dask_cluster_gives_the_same_fits():
     from distributed import Client, LocalCluster
