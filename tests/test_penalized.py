@@ -1,6 +1,7 @@
 """The penalised estimator against cvxpy, quadrature and its own definition."""
 
 import itertools
+import re
 
 import cvxpy as cp
 import numpy as np
@@ -128,11 +129,68 @@ def test_verbose_output(small, capsys):
     assert "x1:x2:x3" in capsys.readouterr().out
 
 
-@pytest.mark.filterwarnings("ignore::rkhsmetamod.ConvergenceWarning")
-@pytest.mark.parametrize(("kernel", "frc"), list(itertools.product(KERNELS, [1e7, 1e13, 1e200])))
-def test_a_tiny_penalty_gives_a_finite_and_consistent_fit(kernel, frc):
-    X, y = random_problem(6, noise=0)
-    (fit,) = rk.fit_grid(X, y, kernel=kernel, gamma=0, frc=frc, max_iter=60)
-    assert fit.rss <= rk.fit_grid(X, y, kernel=kernel, gamma=0, frc=1e3)[0].rss
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize(("noise", "gamma", "frc"), [(0, 0, 1e7), (0.1, 0.01, 1e8), (0, 0.01, 1e10), (0.1, 0, 1e200)])
+def test_a_tiny_penalty_is_solved_or_refused(kernel, noise, gamma, frc):
+    X, y = random_problem(6, noise=noise)
+    try:
+        (fit,) = rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=frc)
+    except ValueError as error:
+        (fit,) = rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=suggestion(error, "frc"))
+    assert fit.converged
+    assert fit.criterion <= rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=1e3)[0].criterion
     assert_allclose(fit.predict(X), fit.fitted, atol=1e-5)
     assert np.isfinite(fit.sobol().total).all()
+
+
+def suggestion(error, argument):
+    found = re.fullmatch(rf"{argument} of .* too small to solve .*; use (\S+) or (more|less)", str(error))
+    assert found, error
+    return float(found[1])
+
+
+@pytest.mark.parametrize(
+    ("argument", "value", "solve"),
+    [
+        ("frc", 1e16, lambda X, y, frc: rk.fit_grid(X, y, gamma=[0, 0.01], frc=[10, frc])),
+        ("frc", 1e16, lambda X, y, frc: rk.cross_validate(X, y, gamma=0, frc=[frc, 10])),
+        ("mu_g", 1e-300, lambda X, y, mu_g: rk.group_lasso(rk.gram_matrices(X), y, mu_g=mu_g)),
+        ("mu", 1e-16, lambda X, y, mu: rk.ridge_group_sparse(rk.gram_spectra(X), y, mu=[1, mu], gamma=0)),
+        (
+            "mu",
+            0.01,
+            lambda X, y, mu: rk.ridge_group_sparse(rk.gram_matrices(X), y, mu=mu, gamma=0, mu_weights=[1e-15] * 7),
+        ),
+        ("ratio", 1e16, lambda X, y, ratio: rk.group_lasso_q(rk.gram_matrices(X), y, q=8, ratio=ratio)),
+        ("ratio", 1e16, lambda X, y, ratio: rk.fit_qmax(X, y, gamma=0.01, qmax=8, ratio=ratio)),
+    ],
+)
+def test_a_refusal_names_the_argument_and_a_value_that_works(argument, value, solve):
+    X, y = random_problem(6)
+    with pytest.raises(ValueError, match="too small to solve") as refusal:
+        solve(X, y, value)
+    solve(X, y, suggestion(refusal.value, argument))
+
+
+@pytest.mark.parametrize(("gamma", "frc", "rounds"), [(0, 1e12, 20), (0.01, 1e11, 200)])
+def test_a_hopeless_penalty_is_refused_within_few_rounds(gamma, frc, rounds, capsys):
+    with pytest.raises(ValueError, match="too small to solve"):
+        rk.fit_grid(*random_problem(0), gamma=gamma, frc=frc, verbose=True)
+    assert len(capsys.readouterr().out.splitlines()) <= rounds
+
+
+@pytest.mark.parametrize(("inputs", "frc"), [(8, 1e8), (15, 1e6)])
+def test_a_tiny_penalty_on_many_terms_converges(inputs, frc):
+    X = np.random.default_rng(0).random((100, inputs))
+    assert rk.fit_grid(X, np.prod(0.5 + np.abs(4 * X - 2), axis=1), gamma=0, frc=frc, max_iter=50)[0].converged
+
+
+def test_a_large_ratio_is_harmless_if_the_search_ends_sooner():
+    X, y = random_problem(6)
+    assert len(rk.group_lasso_q(rk.gram_matrices(X), y, q=2, ratio=1e300).fit.support) == 2
+
+
+@pytest.mark.parametrize("limit", [{"max_iter": 3}, {"tol": 1e-17}])
+def test_a_penalty_is_not_blamed_for_the_callers_limits(limit):
+    with pytest.warns(rk.ConvergenceWarning):
+        rk.fit_grid(*random_problem(6), gamma=0, frc=[1e7, 2e7, 4e7], **limit)

@@ -2,6 +2,7 @@
 
 Every solver takes `tol` (the relative duality gap to reach), `max_iter`, `verbose` (print each iteration),
 `n_threads` (all cores by default) and `progress` (a bar; by default only for long work that someone is watching).
+A penalty that proves too small to solve raises `ValueError`.
 """
 
 from __future__ import annotations

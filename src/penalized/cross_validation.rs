@@ -9,6 +9,7 @@ use super::{
     FitGrid, GridOptions, PenalizedFit,
     grid::{check_grid, fractions, solve_grid},
     problem::Problem,
+    stopping::LeastPenalty,
 };
 use crate::{GramMatrices, Result, error::require};
 
@@ -48,13 +49,14 @@ pub fn cross_validate(
     check_grid("frc", frc, gamma)?;
     let fold_of = deal(grams, folds, seed)?;
     let problem = Problem::new(grams, y, options)?;
-    let (mu, monitor) = (fractions(&problem, frc), options.solver.monitor.part(1.0 / (folds + 1) as f64));
-    let grid = solve_grid(&problem, &mu, gamma, options.start.as_deref(), options.all_terms, &monitor)?;
+    let (mu, least) = (fractions(&problem, frc), LeastPenalty::of_frc(frc));
+    let monitor = problem.monitor.part(1.0 / (folds + 1) as f64);
+    let grid = solve_grid(&problem, &mu, least, gamma, options.start.as_deref(), options.all_terms, &monitor)?;
     let leave_out = |fold: usize| {
         let (test, train): (Vec<_>, Vec<_>) = (0..y.len()).partition(|&row| fold_of[row] == fold);
         let training = grams.select(&train)?;
-        let problem = Problem::new(&training, y.select(Axis(0), &train).view(), options)?;
-        let grid = solve_grid(&problem, &mu, gamma, None, options.all_terms, &monitor)?;
+        let problem = problem.on_rows(&training, y.select(Axis(0), &train).view())?;
+        let grid = solve_grid(&problem, &mu, least, gamma, None, options.all_terms, &monitor)?;
         let (x, y) = (grams.x().select(Axis(0), &test), y.select(Axis(0), &test));
         let gap = grid.fits().iter().map(|fit| fit.convergence().duality_gap).fold(0.0, f64::max);
         Ok((grid.prediction_error_monitored(x.view(), y.view(), &monitor.part(0.0))?, gap))

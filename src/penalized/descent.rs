@@ -48,9 +48,10 @@ impl Iterate {
         self.residual.iter_mut().for_each(|value| *value -= mean);
     }
 
-    /// Descends until the gap within the subspaces is under `target`.
-    pub(super) fn descend(&mut self, y: &[f64], target: f64, monitor: &Monitor) -> Result<()> {
+    /// Descends until the gap within the subspaces is under `target`. Returns false if the cycles ran out first.
+    pub(super) fn descend(&mut self, y: &[f64], target: f64, monitor: &Monitor) -> Result<bool> {
         let mut sweeps = 0.0;
+        let mut reached = false;
         for cycle in 1..=MAX_CYCLES {
             let before = self.criterion();
             let (mut coordinates, mut residuals) = (Vec::new(), Vec::new());
@@ -63,10 +64,9 @@ impl Iterate {
                 self.blocks.iter().for_each(|block| coordinates.extend(&block.coordinates));
                 residuals.extend(&self.residual);
             }
+            reached = self.gap(y, self.blocks.iter().map(|block| block.score_within(&self.residual))) <= target;
             // Stopping straight after a sweep leaves inactive terms exactly zero.
-            if cycle == MAX_CYCLES
-                || self.gap(y, self.blocks.iter().map(|block| block.score_within(&self.residual))) <= target
-            {
+            if reached || cycle == MAX_CYCLES {
                 break;
             }
             self.extrapolate(&coordinates, &residuals);
@@ -78,7 +78,7 @@ impl Iterate {
             }
         }
         self.refresh(y);
-        Ok(())
+        Ok(reached)
     }
 
     /// Moves to the affine combination of the last sweeps whose steps cancel best, if C falls.

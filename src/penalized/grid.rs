@@ -8,6 +8,7 @@ use super::{
     PenalizedFit, SolverOptions,
     problem::{Problem, check_non_negative, check_positive},
     solver::Solver,
+    stopping::LeastPenalty,
 };
 use crate::{
     Grams, Monitor, Result,
@@ -104,8 +105,11 @@ pub fn mu_max(grams: &dyn Grams, y: ArrayView1<f64>, monitor: &Monitor) -> Resul
 /// The RKHS group lasso (γ = 0) with penalty μ_g = √n μ.
 pub fn group_lasso(grams: &dyn Grams, y: ArrayView1<f64>, mu_g: f64, options: &SolverOptions) -> Result<PenalizedFit> {
     check_positive("mu_g", &[mu_g])?;
-    let mu = mu_g / (grams.matrices().rows() as f64).sqrt();
-    Ok(ridge_group_sparse(grams, y, &[mu], &[0.0], &options.clone().into())?.fits.remove(0))
+    let options = options.clone().into();
+    let problem = Problem::new(grams, y, &options)?;
+    let fit = Solver::new(&problem, LeastPenalty::MuG(mu_g)).solve(mu_g / problem.root_n(), 0.0, None)?;
+    problem.monitor.advance(1.0)?;
+    Ok(fit)
 }
 
 /// The ridge group sparse fit for every pair of `mu` and `gamma`.
@@ -117,13 +121,15 @@ pub fn ridge_group_sparse(
     options: &GridOptions,
 ) -> Result<FitGrid> {
     check_grid("mu", mu, gamma)?;
+    let problem = Problem::new(grams, y, options)?;
     solve_grid(
-        &Problem::new(grams, y, options)?,
+        &problem,
         mu,
+        LeastPenalty::of_mu(mu),
         gamma,
         options.start.as_deref(),
         options.all_terms,
-        &options.solver.monitor,
+        &problem.monitor,
     )
 }
 
@@ -140,10 +146,11 @@ pub fn fit_grid(
     solve_grid(
         &problem,
         &fractions(&problem, frc),
+        LeastPenalty::of_frc(frc),
         gamma,
         options.start.as_deref(),
         options.all_terms,
-        &options.solver.monitor,
+        &problem.monitor,
     )
 }
 
@@ -161,6 +168,7 @@ pub(super) fn check_grid(name: &str, mu: &[f64], gamma: &[f64]) -> Result<()> {
 pub(super) fn solve_grid(
     problem: &Problem,
     mu: &[f64],
+    least: LeastPenalty,
     gamma: &[f64],
     start: Option<&[PenalizedFit]>,
     all_terms: bool,
@@ -172,7 +180,7 @@ pub(super) fn solve_grid(
     let needs_lassos = !all_terms && start.is_none();
     let share = 1.0 / (mu.len() * (gamma.len() + usize::from(needs_lassos))) as f64;
     let path = |gamma: f64, start: Option<&[PenalizedFit]>| {
-        let (mut solver, mut fits) = (Solver::new(problem), Vec::new());
+        let (mut solver, mut fits) = (Solver::new(problem, least), Vec::new());
         for index in (0..mu.len()).sorted_by(|&a, &b| mu[b].total_cmp(&mu[a])) {
             let start = start.map(|start| &start[index]);
             if let Some(start) = start {

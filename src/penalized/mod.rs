@@ -3,7 +3,8 @@
 //! C = ‖y − f0 − Σ K_v θ_v‖² + Σ g_v ‖K_v θ_v‖ + Σ m_v ‖K_v^½ θ_v‖
 //!
 //! with g_v = √n γ w^γ_v and m_v = n μ w^μ_v. The group lasso is γ = 0, and quotes its penalty as
-//! μ_g = √n μ. Every fit is certified by a duality gap.
+//! μ_g = √n μ. Every fit is certified by a duality gap. A penalty that proves too small for that is refused with
+//! [`Error::Invalid`](crate::Error::Invalid).
 //!
 //! ```
 //! use ndarray::Array2;
@@ -27,6 +28,7 @@ mod problem;
 mod proximal;
 mod search;
 mod solver;
+mod stopping;
 
 pub use cross_validation::{CrossValidation, cross_validate};
 pub use fit::{Convergence, PenalizedFit};

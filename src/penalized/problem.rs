@@ -4,13 +4,15 @@ use ndarray::{Array1, ArrayView1};
 
 use super::{GridOptions, proximal::Penalty};
 use crate::{
-    GramMatrices, Grams, Result,
+    GramMatrices, Grams, Monitor, Result,
     error::{MAX_MAGNITUDE, check_response, require},
 };
 
 pub(super) struct Problem<'a> {
     pub(super) grams: &'a dyn Grams,
     pub(super) options: &'a GridOptions,
+    /// The monitor of this call, to be used in place of the one in `options`.
+    pub(super) monitor: Monitor,
     /// (y − `mean`) / `scale`
     pub(super) y: Vec<f64>,
     pub(super) mean: f64,
@@ -23,6 +25,15 @@ pub(super) struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     pub(super) fn new(grams: &'a dyn Grams, y: ArrayView1<f64>, options: &'a GridOptions) -> Result<Self> {
+        Self::monitored(grams, y, options, options.solver.monitor.for_call())
+    }
+
+    /// Another problem of the same call, on other rows.
+    pub(super) fn on_rows(&self, grams: &'a dyn Grams, y: ArrayView1<f64>) -> Result<Self> {
+        Self::monitored(grams, y, self.options, self.monitor.clone())
+    }
+
+    fn monitored(grams: &'a dyn Grams, y: ArrayView1<f64>, options: &'a GridOptions, monitor: Monitor) -> Result<Self> {
         let terms = grams.matrices().terms().len();
         check_response("y", y, grams.matrices().rows())?;
         options.solver.check()?;
@@ -40,14 +51,14 @@ impl<'a> Problem<'a> {
         let spread = shifted.fold(0.0, |spread: f64, value| spread.max((value - shift).abs()));
         let (mean, scale) = (y[0] + shift, if spread > 0.0 { spread } else { 1.0 });
         let y = ((shifted - shift) / scale).to_vec();
-        let (inputs, monitor) = (grams.matrices().x().ncols(), &options.solver.monitor);
+        let inputs = grams.matrices().x().ncols();
         let square = |term| weight(&options.mu_weights, term).powi(2);
         // Main effects come first. Beside them, a bound will do for a term that scores far less.
-        let mut forms = grams.quadratic_forms(&Vec::from_iter(0..inputs), &y, &vec![0.0; inputs], monitor)?;
+        let mut forms = grams.quadratic_forms(&Vec::from_iter(0..inputs), &y, &vec![0.0; inputs], &monitor)?;
         let highest = forms.iter().enumerate().map(|(term, form)| form / square(term)).fold(0.0, f64::max);
         let enough: Vec<_> = (inputs..terms).map(|term| 1e-2 * highest * square(term)).collect();
-        forms.extend(grams.quadratic_forms(&Vec::from_iter(inputs..terms), &y, &enough, monitor)?);
-        Ok(Self { grams, options, y, mean, scale, forms, norms: grams.norm_bounds() })
+        forms.extend(grams.quadratic_forms(&Vec::from_iter(inputs..terms), &y, &enough, &monitor)?);
+        Ok(Self { grams, options, monitor, y, mean, scale, forms, norms: grams.norm_bounds() })
     }
 
     pub(super) fn matrices(&self) -> &'a GramMatrices {
@@ -62,6 +73,11 @@ impl<'a> Problem<'a> {
     pub(super) fn mu_max(&self) -> f64 {
         let score = |(term, form): (usize, &f64)| form.max(0.0).sqrt() / weight(&self.options.mu_weights, term);
         2.0 * self.scale * self.forms.iter().enumerate().map(score).fold(0.0, f64::max) / self.root_n()
+    }
+
+    /// mu_max / μ_g
+    pub(super) fn frc(&self, mu: f64) -> f64 {
+        self.mu_max() / (mu * self.root_n())
     }
 
     /// m_v for every term, in the units of y.

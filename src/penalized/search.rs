@@ -7,6 +7,7 @@ use super::{
     grid::{check_grid, solve_grid},
     problem::Problem,
     solver::Solver,
+    stopping::LeastPenalty,
 };
 use crate::{Grams, Result, error::require};
 
@@ -74,10 +75,11 @@ pub fn fit_qmax(
     let grid = solve_grid(
         &problem,
         &[search.fit.mu()],
+        LeastPenalty::Ratio(options.ratio),
         gamma,
         Some(std::slice::from_ref(&search.fit)),
         false,
-        &options.solver.monitor,
+        &problem.monitor,
     )?;
     Ok(QmaxFit { search, grid })
 }
@@ -90,7 +92,7 @@ fn search(problem: &Problem, (name, q): (&str, usize), options: &SearchOptions) 
         "must be finite and above 1, but is {:?}",
         options.ratio
     );
-    let mut solver = Solver::new(problem);
+    let mut solver = Solver::new(problem, LeastPenalty::Ratio(options.ratio));
     let (largest, least) = (problem.mu_max(), problem.mu_max() / options.ratio);
     let empty = solver.solve(largest / problem.root_n(), 0.0, None)?;
     let mut search = SupportSearch { mu_g_tried: Vec::new(), sizes: Vec::new(), fit: empty };

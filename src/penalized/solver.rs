@@ -9,7 +9,14 @@ use itertools::Itertools;
 use ndarray::{Array2, Axis};
 use rayon::prelude::*;
 
-use super::{Convergence, PenalizedFit, block::Block, descent::Iterate, problem::Problem, proximal::Penalty};
+use super::{
+    Convergence, PenalizedFit,
+    block::Block,
+    descent::Iterate,
+    problem::Problem,
+    proximal::Penalty,
+    stopping::{LeastPenalty, Stopping, needs_luck},
+};
 use crate::{Monitor, Result, error::require, gram::terms, linalg::dot};
 
 /// An inactive term that scores under this is looked at only when all the terms are.
@@ -20,8 +27,11 @@ const MAX_RANK: usize = 96;
 const CARRIED_RANK: usize = 12;
 /// From this many rows on, a survey costs more than the extra rounds that a partial one causes.
 const THRIFTY_ROWS: usize = 2500;
-/// Rounds in which neither C nor the gap falls before round-off is blamed.
-const PATIENCE: usize = 20;
+/// The values of mu_max / μ_g by which a far smaller penalty is approached. Tackled at once, it lets the first few terms
+/// interpolate, and descent then crawls as it shares their fit among the rest.
+const WAYPOINTS: [f64; 2] = [1e4, 1e6];
+/// The most rounds spent at each, since they only provide a start.
+const WAYPOINT_ROUNDS: usize = 100;
 
 /// When a solve stops.
 #[derive(Clone, Debug)]
@@ -55,10 +65,20 @@ struct Direction {
     values: Vec<f64>,
 }
 
+/// How the rounds for one penalty ended.
+struct Ending {
+    convergence: Convergence,
+    stopping: Stopping,
+}
+
 /// Solves one penalty after another, each from where the last one ended.
+#[derive(Clone)]
 pub(super) struct Solver<'a> {
     problem: &'a Problem<'a>,
+    least: LeastPenalty,
     iterate: Iterate,
+    /// mu_max / μ_g for the penalty that the iterate comes from.
+    frc: f64,
     penalties: Vec<Penalty>,
     /// The residual r of the last survey, and for every term a bound on ‖K_v^½ r‖.
     surveyed: Vec<f64>,
@@ -66,20 +86,17 @@ pub(super) struct Solver<'a> {
 }
 
 impl<'a> Solver<'a> {
-    pub(super) fn new(problem: &'a Problem<'a>) -> Self {
+    pub(super) fn new(problem: &'a Problem<'a>, least: LeastPenalty) -> Self {
         let iterate = Iterate { blocks: Vec::new(), residual: problem.y.clone() };
         let roots = problem.forms.iter().map(|form| form.max(0.0).sqrt()).collect();
-        Self { problem, iterate, penalties: Vec::new(), surveyed: problem.y.clone(), roots }
-    }
-
-    fn options(&self) -> &'a SolverOptions {
-        &self.problem.options.solver
+        Self { problem, least, iterate, frc: 1.0, penalties: Vec::new(), surveyed: problem.y.clone(), roots }
     }
 
     /// Moves to the coefficients of another fit on the same rows and terms.
     pub(super) fn start_from(&mut self, fit: &PenalizedFit) -> Result<()> {
+        self.frc = self.problem.frc(fit.mu());
         let theta = &fit.active_theta() / self.problem.scale;
-        let values = self.problem.grams.products(fit.support(), theta.view(), &self.options().monitor)?;
+        let values = self.problem.grams.products(fit.support(), theta.view(), &self.problem.monitor)?;
         self.iterate.blocks = fit.support().iter().map(|&term| Block::new(term, Penalty::default())).collect();
         for (row, block) in self.iterate.blocks.iter_mut().enumerate() {
             block.extend(&theta.row(row).to_vec(), &values.row(row).to_vec(), 1.0)?;
@@ -89,26 +106,50 @@ impl<'a> Solver<'a> {
 
     /// Minimises C over `allowed`, which is ascending, or over all the terms.
     pub(super) fn solve(&mut self, mu: f64, gamma: f64, allowed: Option<&[usize]>) -> Result<PenalizedFit> {
-        let (y, SolverOptions { tol, max_iter, monitor }) = (&self.problem.y, self.options());
-        let allowed = allowed.map_or_else(|| (0..self.problem.forms.len()).collect(), <[usize]>::to_vec);
-        self.prepare(mu, gamma, &allowed)?;
-        let (mut gap, mut next_survey, mut best, mut idle) = (1.0_f64, 1.0, (f64::INFINITY, 1.0), 0);
+        let problem = self.problem;
+        let allowed = allowed.map_or_else(|| (0..problem.forms.len()).collect(), <[usize]>::to_vec);
+        let (frc, SolverOptions { tol, max_iter, .. }) = (problem.frc(mu), &problem.options.solver);
+        let on_the_way = |waypoint: &f64| self.frc < *waypoint && 5.0 * waypoint < frc && !needs_luck(frc, *tol);
+        let waypoints = WAYPOINTS.into_iter().filter(on_the_way).collect_vec();
+        let start = (!waypoints.is_empty()).then(|| self.clone());
+        for waypoint in waypoints {
+            self.minimise(mu * frc / waypoint, gamma, &allowed, WAYPOINT_ROUNDS.min(*max_iter))?;
+        }
+        let mut ending = self.minimise(mu, gamma, &allowed, *max_iter)?;
+        // The subspaces carry round-off from the waypoints, which the direct route may escape.
+        if let Some(start) = start.filter(|_| !ending.convergence.converged && ending.stopping.is_idle()) {
+            *self = start;
+            ending = self.minimise(mu, gamma, &allowed, *max_iter)?;
+        }
+        let Ending { convergence, stopping } = ending;
+        if stopping.blames_penalty(convergence.duality_gap) {
+            return Err(self.least.refusal(problem));
+        }
+        Ok(PenalizedFit::new(problem, &self.iterate, mu, gamma, convergence))
+    }
+
+    /// Runs the rounds for one penalty.
+    fn minimise(&mut self, mu: f64, gamma: f64, allowed: &[usize], max_iter: usize) -> Result<Ending> {
+        let Problem { y, options, monitor, .. } = self.problem;
+        let tol = &options.solver.tol;
+        self.prepare(mu, gamma, allowed)?;
+        let mut stopping = Stopping::new(self.frc, *tol, max_iter);
+        let (mut gap, mut next_survey) = (1.0_f64, 1.0);
         for round in 1.. {
             let (theta_before, criterion_before) = (self.theta(), self.iterate.criterion());
-            self.iterate.descend(y, (0.03 * gap).max(0.2 * tol), monitor)?;
+            let descended = self.iterate.descend(y, (0.03 * gap).max(0.2 * tol), monitor)?;
             let (awake, dormant): (Vec<_>, _) =
                 (0..self.iterate.blocks.len()).partition(|&index| is_awake(&self.iterate.blocks[index]));
             let mut directions = self.probe(&awake)?;
             gap = self.iterate.gap(y, self.scores());
             let criterion = self.iterate.criterion();
-            idle = if criterion < best.0 * (1.0 - 1e-13) || gap < best.1 { 0 } else { idle + 1 };
-            best = (best.0.min(criterion), gap.min(best.1));
-            let last = round == *max_iter || idle == PATIENCE;
+            stopping.record(criterion, gap, descended);
+            let last = stopping.is_due();
             if gap <= next_survey || last {
                 directions.extend(self.probe(&dormant)?);
                 // Only the survey that may end the solve must leave no term out.
                 let complete = gap <= *tol || last || self.iterate.blocks.is_empty() || y.len() < THRIFTY_ROWS;
-                let violators = if complete { self.survey(&allowed)? } else { self.survey(&self.likely(&allowed))? };
+                let violators = if complete { self.survey(allowed)? } else { self.survey(&self.likely(allowed))? };
                 gap = self.iterate.gap(y, self.scores().chain(violators.iter().map(|&(_, score)| score)));
                 if complete && (gap <= *tol || last) {
                     self.log(mu, gamma, round, gap)?;
@@ -119,7 +160,7 @@ impl<'a> Solver<'a> {
                         relative_criterion_change: ratio((criterion_before - criterion).abs(), criterion_before),
                         relative_parameter_change: relative_distance(&theta_before, &self.theta()),
                     };
-                    return Ok(PenalizedFit::new(self.problem, &self.iterate, mu, gamma, convergence));
+                    return Ok(Ending { convergence, stopping });
                 }
                 next_survey = if violators.is_empty() { *tol } else { tol.max(0.2 * gap) };
                 directions.extend(self.admit(&violators)?);
@@ -131,6 +172,7 @@ impl<'a> Solver<'a> {
     }
 
     fn prepare(&mut self, mu: f64, gamma: f64, allowed: &[usize]) -> Result<()> {
+        self.frc = self.problem.frc(mu);
         self.penalties = self.problem.penalties(mu, gamma);
         self.iterate.blocks.retain(|block| allowed.binary_search(&block.term).is_ok());
         for block in &mut self.iterate.blocks {
@@ -161,7 +203,7 @@ impl<'a> Solver<'a> {
         let products = self.problem.grams.products(
             &blocks.iter().map(|&index| all[index].term).collect_vec(),
             outside.view(),
-            &options.monitor,
+            &self.problem.monitor,
         )?;
         let mut directions = Vec::new();
         for (row, &index) in blocks.iter().enumerate() {
@@ -206,7 +248,7 @@ impl<'a> Solver<'a> {
             .collect_vec();
         if self.iterate.blocks.iter().any(Block::is_active) {
             let enough = suspects.iter().map(|&term| limit(term).powi(2)).collect_vec();
-            let forms = problem.grams.quadratic_forms(&suspects, residual, &enough, &self.options().monitor)?;
+            let forms = problem.grams.quadratic_forms(&suspects, residual, &enough, &problem.monitor)?;
             suspects.iter().zip(forms).for_each(|(&term, form)| self.roots[term] = form.max(0.0).sqrt());
         } else {
             suspects.iter().for_each(|&term| self.roots[term] = problem.forms[term].max(0.0).sqrt());
@@ -262,7 +304,7 @@ impl<'a> Solver<'a> {
             )
         });
         let criterion = self.iterate.criterion() * self.problem.scale.powi(2);
-        let monitor = &self.options().monitor;
+        let monitor = &self.problem.monitor;
         monitor.log(format_args!("mu {mu:.4e} gamma {gamma:.4e} iteration {round}: criterion {criterion:.8e}, duality gap {gap:.1e}, active [{active}]"))
     }
 }
