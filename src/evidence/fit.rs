@@ -34,12 +34,13 @@ pub fn fit_many(x: ArrayView2<f64>, y: ArrayView2<f64>, options: &FitOptions) ->
     let runs = Runs::new(table, options.missing, options.failure_codes.as_deref(), options.units.as_deref())?;
     let partition = partition(runs.x.view(), &runs.inputs, groups.as_deref(), &runs.conditions)?;
     let settings = settings(&runs, &partition, options.units.is_some());
-    let monitor = options.monitor.part(1.0 / runs.outputs.len() as f64);
+    let monitor = options.monitor.for_call().part(1.0 / runs.outputs.len() as f64);
     let job = Job { runs, settings, options };
     let chains: Vec<_> = chains(job.runs.y.view())
         .into_par_iter()
         .with_max_len(1)
         .map(|chain| job.fit_chain(chain, &monitor))
         .collect::<Result<_>>()?;
+    monitor.check()?;
     Ok(MultiOutputModel { outputs: chains.concat() })
 }
