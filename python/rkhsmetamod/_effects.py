@@ -113,5 +113,7 @@ def _decode(rows: Floats, levels: list[tuple[str, ...] | None]) -> Column:
     decoded = rows.astype(object if any(levels) else float)
     for column, known in enumerate(levels):
         if known:
-            decoded[:, column] = np.array(known, dtype=object)[np.nan_to_num(rows[:, column]).astype(int)]
+            # NaN marks an input that does not apply.
+            codes = np.nan_to_num(rows[:, column], nan=len(known)).astype(int)
+            decoded[:, column] = np.array([*known, None], dtype=object)[codes]
     return decoded[:, 0] if len(levels) == 1 else decoded

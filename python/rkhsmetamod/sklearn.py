@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -65,6 +65,8 @@ class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
     """`rkhsmetamod.fit` as a regressor, with the same options. Data frames keep their names and categories.
 
+    scikit-learn refuses NaN in a table of numbers alone, whatever `missing` is.
+
     Attributes:
         model_: The `MetaModel`, or `MultiOutputModel`.
     """
@@ -75,12 +77,16 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         inputs: Any = None,
         groups: Any = None,
         max_order: int | None = None,
+        missing: Literal["raise", "drop"] = "raise",
+        failure_codes: ArrayLike | None = None,
         n_threads: int | None = None,
         random_state: Any = 0,
     ) -> None:
         self.inputs = inputs
         self.groups = groups
         self.max_order = max_order
+        self.missing = missing
+        self.failure_codes = failure_codes
         self.n_threads = n_threads
         self.random_state = random_state
 
@@ -98,9 +104,12 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
                 table = X
         # pandas numbers the columns of a bare array from 0, and a SALib problem then supplies their names.
         numbered = self._labels == tuple(map(str, range(self.n_features_in_)))
+        self._names = self._labels
         if numbered and is_salib_problem(self.inputs):
-            table = _renamed(table, salib_names(self.inputs) or self._labels)
+            self._names = tuple(salib_names(self.inputs) or self._labels or ())
+            table = _renamed(table, self._names)
         options = {"inputs": self.inputs, "groups": self.groups, "max_order": self.max_order}
+        options |= {"missing": self.missing, "failure_codes": self.failure_codes}
         self.model_ = fit(table, response, **options, n_threads=self.n_threads, random_state=self._seed())
         self._output_shape = response.shape[1:]
         return self
@@ -109,7 +118,8 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         """The posterior mean, and on request the standard deviation of the noise-free response."""
         check_is_fitted(self)
         table = validate_data(self, self._order_by_labels(X), reset=False, skip_check_array=bool(self.model_.levels))
-        results = self.model_.predict(_renamed(table, self.model_.input_names), return_std, n_threads=self.n_threads)
+        table = _renamed(table, self._names or self.model_.input_names)
+        results = self.model_.predict(table, return_std, n_threads=self.n_threads)
         shaped = tuple(
             np.reshape(values, (-1, *self._output_shape)) for values in (results if return_std else [results])
         )

@@ -31,7 +31,7 @@ const PLACES: usize = 500;
 /// Patterns are sought down to this many blocks along each column.
 const MAX_BLOCKS: usize = 32;
 /// Smooth dependence has a largest Walsh coefficient of 0.7 to 1 times its largest cosine coefficient.
-const BLOCKY: f64 = 1.05;
+const BLOCKY: f64 = 1.02;
 /// That largest cosine coefficient is of order 1 or 2, or not much larger than those.
 const FINE: f64 = 1.5;
 /// It holds at most about 1.2 times the information that its correlation accounts for.
@@ -127,7 +127,9 @@ fn follows_curve(a: &[f64], b: &[f64]) -> bool {
     let points = a.iter().zip(b).sorted_by(|p, q| p.partial_cmp(q).expect("finite ranks")).dedup().collect_vec();
     // Points that fill any part of the plane lie about this far apart.
     let spacing = (points.len() as f64).sqrt().recip();
-    points.windows(4).all(|points| points[1..].iter().any(|next| (next.1 - points[0].1).abs() < spacing))
+    let continues =
+        |from: &(&f64, &f64), others: &[(&f64, &f64)]| others.iter().any(|to| (to.1 - from.1).abs() < spacing);
+    points.windows(4).all(|points| continues(&points[0], &points[1..]) && continues(&points[3], &points[..3]))
 }
 
 /// Whether two columns of a few levels visit the corners and the axes, and look the same with either one reversed.

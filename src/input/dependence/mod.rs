@@ -72,7 +72,8 @@ pub(super) fn links(x: ArrayView2<f64>, inputs: &[Input]) -> Vec<Link> {
         on(sample.nrows() as f64)?;
         Some(Link::new(a, b, on(repeats.rows_for_pair(a, b))?))
     };
-    let mut links: Vec<_> = pairs.par_iter().filter_map(test).collect();
+    let may_be_tied = |&&(a, b): &&(usize, usize)| !(repeats.is_free(a) && repeats.is_free(b));
+    let mut links: Vec<_> = pairs.par_iter().filter(may_be_tied).filter_map(test).collect();
     links.extend(constraints::indicators(&columns, repeats.rows()));
     if repeats.rows() >= (2 * x.ncols() + 10) as f64 {
         let numeric = columns.iter().positions(|column| !column.categorical).collect_vec();

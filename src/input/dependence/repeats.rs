@@ -26,6 +26,7 @@ pub(super) struct Repeats<'a> {
     scenarios: Vec<Scenarios>,
     /// What the rows amount to, if they were made by moving one input at a time.
     walked_rows: f64,
+    free: Vec<usize>,
 }
 
 /// Kish's effective sample size. The rows of a class that holds over the share `common` count one by one.
@@ -53,21 +54,30 @@ impl Scenarios {
     }
 }
 
-/// The rows for each draw of a base point, in a design that moves the inputs from it in turn, as Saltelli's and
-/// Morris's do. Each base point gives one line along each input. It is 1 for other tables.
-fn rows_per_base_point(x: ArrayView2<f64>, columns: &[Column]) -> f64 {
-    let hashes = RowHashes::new(x);
-    let varying = columns.iter().positions(|column| column.values.count > 1).collect_vec();
-    let lines: Vec<_> = varying.par_iter().map(|&column| hashes.lines(column)).collect();
-    let Some(most) = lines.iter().map(|lines| lines.count).max() else { return 1.0 };
-    let taking_turns = lines.iter().filter(|lines| 2 * lines.count >= most).count();
-    let lines_per_row: f64 = lines.iter().map(|lines| lines.share).sum();
-    if 2 * taking_turns < varying.len() || lines_per_row < 0.5 {
-        return 1.0;
+/// A design that moves the inputs in turn from each of its base points, as Saltelli's and Morris's do.
+struct Walk {
+    rows_per_base_point: f64,
+    /// The columns that it moves freely, with all others held.
+    free: Vec<usize>,
+}
+
+impl Walk {
+    /// Each base point gives one line along each input.
+    fn find(x: ArrayView2<f64>, columns: &[Column]) -> Option<Self> {
+        let hashes = RowHashes::new(x);
+        let varying = columns.iter().positions(|column| column.values.count > 1).collect_vec();
+        let lines: Vec<_> = varying.par_iter().map(|&column| hashes.lines(column)).collect();
+        let most = lines.iter().map(|lines| lines.count).max()?;
+        let taking_turns = lines.iter().positions(|lines| 2 * lines.count >= most).map(|k| varying[k]).collect_vec();
+        let lines_per_row: f64 = lines.iter().map(|lines| lines.share).sum();
+        if 2 * taking_turns.len() < varying.len() || lines_per_row < 0.5 {
+            return None;
+        }
+        // On a grid every row lies on lines, and yet each is a choice of its own, which a constraint may have ruled out.
+        let off_grid = 1.0 - lines.iter().map(|lines| lines.share).fold(0.0, f64::max);
+        let rows_per_base_point = 1.0 + off_grid * (x.nrows() as f64 / most as f64 - 1.0);
+        Some(Self { rows_per_base_point, free: if off_grid >= 0.5 { taking_turns } else { Vec::new() } })
     }
-    // On a grid every row lies on lines, and yet each is a choice of its own.
-    let off_grid = 1.0 - lines.iter().map(|lines| lines.share).fold(0.0, f64::max);
-    1.0 + off_grid * (x.nrows() as f64 / most as f64 - 1.0)
 }
 
 impl<'a> Repeats<'a> {
@@ -77,16 +87,23 @@ impl<'a> Repeats<'a> {
         // A scenario shows as a repeated value of one column, or as rows that differ in at most one column.
         let of_value = |column: &Column| Scenarios::new(&column.values, COMMON_VALUE, columns);
         let mut scenarios: Vec<_> = columns.par_iter().filter_map(of_value).collect();
-        let mut walked_rows = rows;
+        let mut walk = None;
         if columns.iter().filter(|column| column.values.count == sample.nrows()).count() < 2 {
             let hashes = RowHashes::new(sample);
             let of_rows = |keys: &[u64]| Scenarios::new(&Classes::of(keys), 1.0, columns);
             scenarios.extend(of_rows(&hashes.whole));
             scenarios.par_extend((0..columns.len()).into_par_iter().filter_map(|left| of_rows(&hashes.without(left))));
-            // A subsample keeps only some of each row's relatives.
-            walked_rows /= 1.0 + (rows_per_base_point(x, columns) - 1.0) * rows / x.nrows() as f64;
+            walk = Walk::find(x, columns);
         }
-        Self { columns, scenarios, walked_rows }
+        let Walk { rows_per_base_point, free } = walk.unwrap_or(Walk { rows_per_base_point: 1.0, free: Vec::new() });
+        // A subsample keeps only some of each row's relatives.
+        let walked_rows = rows / (1.0 + (rows_per_base_point - 1.0) * rows / x.nrows() as f64);
+        Self { columns, scenarios, walked_rows, free }
+    }
+
+    /// Whether the runs move a column with all others held. With many values that takes a design, in which it is free.
+    pub(super) fn is_free(&self, column: usize) -> bool {
+        self.free.contains(&column) && self.columns[column].values.count > MAX_FACTOR_LEVELS
     }
 
     /// The least that the rows amount to for any columns.
