@@ -109,8 +109,7 @@ impl Job<'_> {
                 return Ok(Some(conclusion));
             }
         }
-        let Some(mut search) = self.search(output, y, &rows, monitor)? else { return Ok(None) };
-        let conclusion = search.conclude(&self.runs.held_out, seed, monitor)?;
+        let Some((conclusion, search)) = self.fit_afresh(output, y, &rows, monitor)? else { return Ok(None) };
         *predecessor = Some(Predecessor { search, error: conclusion.error });
         Ok(Some(conclusion))
     }

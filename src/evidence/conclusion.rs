@@ -47,6 +47,8 @@ pub(super) struct Checks {
     pub(super) units: Vec<HeldOut>,
     /// Fresh points from the inputs' distribution.
     pub(super) probe: Points,
+    /// Many more of them, where components may have thrown up spikes between the runs. Usually none.
+    pub(super) wide_probe: Vec<Points>,
     pub(super) seed: u64,
 }
 
@@ -92,9 +94,22 @@ impl Ascent<'_> {
         let optimism = (1.3 * choices.min(2.0) + if state.parts() > 0 { 0.5 } else { 0.1 }).exp();
         let excess = (mean_square(&left_out) * ratio - noise).max(0.5 * variance);
         let error = noise + optimism * excess * (variance / excess).powf(0.25);
+        let error = error.max(self.overshoot(&expansion, &checks.wide_probe));
         let gain = state.score + self.rows as f64 * (1.0 + mean_square(&self.sample.y).ln()) / 2.0;
         let left_out = checked.into_iter().map(|row| self.sample.rows[row]).zip(left_out).collect();
         Ok(Conclusion { expansion, states: vec![converged], gain, noise, left_out, probed, variance, error })
+    }
+
+    /// The mean square by which predictions lie over a whole range beyond the runs. On a long table, that is error.
+    fn overshoot(&self, expansion: &Expansion, probes: &[Points]) -> f64 {
+        let Some((&low, &high)) = self.sample.y.iter().minmax().into_option() else { return 0.0 };
+        let of_probe = |at: &Points| {
+            let values = expansion.form.values(&expansion.parameters, at);
+            mean_square(
+                &values.into_iter().map(|value| value - value.clamp(2.0 * low - high, 2.0 * high - low)).collect_vec(),
+            )
+        };
+        probes.iter().map(|at| of_probe(at) / probes.len() as f64).sum()
     }
 
     fn expansion(&self, state: &State, linear: Linearization, posterior: &Posterior, seed: u64) -> Expansion {

@@ -6,8 +6,8 @@ use itertools::Itertools;
 use ndarray::ArrayView1;
 
 use super::{
-    FitOptions, conclusion::Conclusion, held_out::CHECKED_ROWS, pool::OrderLimit, sample::Sample, screening::screen,
-    search::Search,
+    FitOptions, attempt, conclusion::Conclusion, held_out::CHECKED_ROWS, pool::OrderLimit, sample::Sample,
+    screening::screen, search::Search,
 };
 use crate::{
     Input, MetaModel, Monitor, Result,
@@ -42,13 +42,29 @@ pub(super) struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// `None` if no input varies on its scale.
-    pub(super) fn search(&self, output: usize, y: &[f64], rows: &[usize], monitor: &Monitor) -> Result<Option<Search>> {
-        let (x, units) = (self.runs.x.view(), &self.settings[output].units);
-        let mut sample = Sample::new(x, y, rows, &self.runs.inputs, self.options.seed);
+    /// The fit of an output from nothing, on the given rows. `None` if no input varies on its scale.
+    pub(super) fn fit_afresh(
+        &self,
+        output: usize,
+        y: &[f64],
+        rows: &[usize],
+        monitor: &Monitor,
+    ) -> Result<Option<(Conclusion, Search)>> {
+        let new_sample = || Sample::new(self.runs.x.view(), y, rows, &self.runs.inputs, self.options.seed);
+        let sample = new_sample();
         if sample.varying.is_empty() {
             return Ok(None);
         }
+        let (conclusion, search) = self.search(output, sample, monitor)?;
+        let Some(overlooked) = search.overlooked_rows(conclusion.error) else { return Ok(Some((conclusion, search))) };
+        let mut sample = new_sample();
+        sample.promote(&overlooked);
+        let second = attempt(self.search(output, sample, &monitor.part(0.0)))?;
+        Ok(second.filter(|(second, _)| second.error < conclusion.error).or(Some((conclusion, search))))
+    }
+
+    fn search(&self, output: usize, mut sample: Sample, monitor: &Monitor) -> Result<(Conclusion, Search)> {
+        let (x, units) = (self.runs.x.view(), &self.settings[output].units);
         let unit_of = |column| units.iter().position(|unit| unit.group.columns.contains(column)).expect("a partition");
         let limit = OrderLimit {
             unit_of: sample.columns.iter().map(unit_of).collect(),
@@ -57,7 +73,7 @@ impl Job<'_> {
         let screened = screen(&mut sample, x, limit.max_inputs(), &monitor.part(0.3))?;
         let mut search = Search::new(sample, &screened, limit)?;
         search.run(&monitor.part(0.7))?;
-        Ok(Some(search))
+        Ok((search.conclude(&self.runs.held_out, self.options.seed, monitor)?, search))
     }
 
     pub(super) fn model(

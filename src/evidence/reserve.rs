@@ -9,7 +9,7 @@ use super::{conclusion::Conclusion, state::State};
 /// The most fresh rows on which states are tried.
 pub(super) const FRESH_ROWS: usize = 4096;
 /// An error this many times another is no bad luck.
-const DISAPPOINTMENT: f64 = 2.0;
+pub(super) const DISAPPOINTMENT: f64 = 2.0;
 
 /// A state, and its mean square error on rows that it has not seen.
 pub(super) struct Trial {
@@ -37,10 +37,8 @@ impl Reserve {
         if best.error < self.best.as_ref().map_or(1.0, |(_, error)| *error) {
             self.best = Some((State { is_frozen: true, ..best.humbled() }, best.error));
         }
-        if leader.error > DISAPPOINTMENT * best.error {
+        if leader.error > DISAPPOINTMENT * best.error.min(leader.state.surprise) {
             best.humbled()
-        } else if leader.error > DISAPPOINTMENT * leader.state.surprise {
-            leader.humbled()
         } else {
             leader.state
         }

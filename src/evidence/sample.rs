@@ -27,6 +27,8 @@ pub(super) struct Sample {
     pub(super) y: Vec<f64>,
     /// The inputs that are not constant.
     pub(super) varying: Vec<usize>,
+    /// While some rows are promoted, the order that undoes it.
+    shuffled_order: Option<Vec<usize>>,
 }
 
 impl Sample {
@@ -57,7 +59,16 @@ impl Sample {
         positions.par_iter_mut().for_each(|values| *values = order.iter().map(|&row| values[row]).collect());
         let varying = (0..x.ncols()).filter(|&input| !positions[input].iter().all_equal()).collect();
         let rows = order.into_iter().map(|position| rows[position]).collect_vec();
-        Self { y: rows.iter().map(|&row| y[row]).collect(), rows, columns, axes, alternatives, positions, varying }
+        Self {
+            y: rows.iter().map(|&row| y[row]).collect(),
+            rows,
+            columns,
+            axes,
+            alternatives,
+            positions,
+            varying,
+            shuffled_order: None,
+        }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -78,6 +89,27 @@ impl Sample {
         std::mem::swap(axis, self.alternatives[input].as_mut().expect("an input with two scales"));
         self.positions[input] =
             self.rows.iter().map(|&row| snap(axis.position(x[[row, self.columns[input]]]))).collect();
+    }
+
+    /// Moves the given rows of the sample to its front, where the first stages see them.
+    pub(super) fn promote(&mut self, rows: &[usize]) {
+        if !rows.is_empty() {
+            let order = rows.iter().copied().chain(0..self.len()).unique().collect_vec();
+            self.reorder(&order);
+            self.shuffled_order = Some((0..self.len()).sorted_by_key(|&row| order[row]).collect());
+        }
+    }
+
+    /// Makes every prefix a random subsample again, and says whether any rows were promoted.
+    pub(super) fn undo_promotion(&mut self) -> bool {
+        self.shuffled_order.take().inspect(|order| self.reorder(order)).is_some()
+    }
+
+    fn reorder(&mut self, order: &[usize]) {
+        self.rows = order.iter().map(|&row| self.rows[row]).collect();
+        for values in self.positions.iter_mut().chain([&mut self.y]) {
+            *values = order.iter().map(|&row| values[row]).collect();
+        }
     }
 
     /// Some rows, with stencils for the inputs that are `wanted`.

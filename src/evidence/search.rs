@@ -4,7 +4,7 @@
 use std::{collections::HashMap, ops::Range};
 
 use itertools::Itertools;
-use rand::{RngExt, SeedableRng};
+use rand::{Rng, RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
@@ -17,7 +17,7 @@ use super::{
     likelihood::{Evaluation, Hyperparameters, input_weight},
     pool::{Enumeration, OrderLimit, term_of},
     proposals::Proposer,
-    reserve::{FRESH_ROWS, Reserve, Trial},
+    reserve::{DISAPPOINTMENT, FRESH_ROWS, Reserve, Trial},
     sample::Sample,
     scan::lacking_terms,
     state::{Basis, Block, PRODUCTS, Role, State},
@@ -35,6 +35,8 @@ const SEARCH_ROWS: usize = 800;
 /// With more rows than this, rivals add too little to be worth refitting.
 const BLENDED_ROWS: usize = 3000;
 const PROBE_POINTS: usize = 1024;
+/// A search that was misled is checked on so many more probes.
+const WIDE_PROBES: usize = 32;
 const GROWTH: usize = 8;
 const MAX_COMPONENTS: usize = 4;
 /// The nats that a component must gain.
@@ -42,6 +44,9 @@ const MARGIN: f64 = 3.0;
 /// The most steps of one ascent.
 const STEPS: usize = 20;
 const RESERVE_STEPS: usize = 3;
+/// A search that was misled, and ends with more than this error, is made again with so many overlooked rows in view.
+const LEAST_MISLED_ERROR: f64 = 0.02;
+const OVERLOOKED_ROWS: usize = 150;
 /// The search ends after this many components in a row that do not.
 const MAX_FAILURES: usize = 2;
 
@@ -54,6 +59,10 @@ pub(super) struct Search {
     rivals: Vec<State>,
     /// On a long table, what to fall back on if the state goes astray as it takes in more rows.
     reserve: Reserve,
+    /// The error that the rows on which components were chosen gave reason to expect.
+    first_promise: f64,
+    /// Whether the search has threaded rows that did not show the response's shape.
+    is_suspect: bool,
     /// The products of the fit before it had components. They span most of what those add.
     span: Vec<Product>,
     limit: OrderLimit,
@@ -94,6 +103,8 @@ impl Search {
             state,
             rivals: vec![kernel],
             reserve: Reserve::default(),
+            first_promise: 1.0,
+            is_suspect: false,
             span: Vec::new(),
             limit,
             default_spectrum,
@@ -126,6 +137,8 @@ impl Search {
             }
         }
         monitor.advance(0.3)?;
+        self.is_suspect = self.sample.undo_promotion();
+        self.first_promise = self.state.surprise;
         while rows < self.sample.len() {
             let more = self.sample.len().min(rows * GROWTH);
             let steps = if more <= SEARCH_ROWS * GROWTH { 5 } else { 2 };
@@ -162,7 +175,23 @@ impl Search {
         let rivals = std::mem::take(&mut self.rivals);
         let trial = |state: State| Trial { error: mean_square(&self.residuals(&state, rows.clone())), state };
         let (leader, rivals) = (trial(self.state.clone()), rivals.into_iter().map(trial).collect());
+        self.is_suspect |= self.was_misled(leader.error);
         self.state = self.reserve.choose(leader, rivals);
+    }
+
+    /// Whether an error on many rows shows that the first rows gave a false picture.
+    fn was_misled(&self, error: f64) -> bool {
+        self.sample.len() > WHOLE_ROWS && error > (DISAPPOINTMENT * self.first_promise).clamp(LEAST_MISLED_ERROR, 1.0)
+    }
+
+    /// If the search was misled, the rows that are most extreme and worst fitted. A subsample holds too few of the
+    /// runs in a rare region to show its shape.
+    pub(super) fn overlooked_rows(&self, error: f64) -> Option<Vec<usize>> {
+        self.was_misled(error).then(|| {
+            let residuals = self.residuals(&self.state, 0..self.sample.len());
+            let surprise = |row: usize| residuals[row].abs() + self.sample.y[row].abs();
+            (0..self.sample.len()).k_largest_by(OVERLOOKED_ROWS, |&a, &b| surprise(a).total_cmp(&surprise(b))).collect()
+        })
     }
 
     /// Puts a conclusion's expansion in the table's order of columns, and returns the span in that order.
@@ -174,22 +203,27 @@ impl Search {
         span
     }
 
-    /// The best blend of the states, which keeps only those in it. `labels` gives the unit of each of the table's rows.
-    pub(super) fn conclude(&mut self, labels: &[usize], seed: u64, monitor: &Monitor) -> Result<Conclusion> {
-        let reserve = std::mem::take(&mut self.reserve);
-        let (sample, mut rng) = (&self.sample, Xoshiro256PlusPlus::seed_from_u64(seed));
-        // Each unit of inputs takes its values from a row of its own.
-        let mut picks = HashMap::new();
+    /// Random points, at which each unit of inputs takes its values from a row of its own.
+    fn probe(&self, rng: &mut impl Rng) -> Points {
+        let (sample, mut picks) = (&self.sample, HashMap::new());
         let column = |(input, unit): (usize, &usize)| {
             let rows = picks
                 .entry(*unit)
                 .or_insert_with(|| (0..PROBE_POINTS).map(|_| rng.random_range(0..sample.len())).collect_vec());
             rows.iter().map(|&row| sample.axes[input].stencil(sample.positions(input)[row])).collect()
         };
-        let probe =
-            Points { count: PROBE_POINTS, stencils: self.limit.unit_of.iter().enumerate().map(column).collect() };
+        Points { count: PROBE_POINTS, stencils: self.limit.unit_of.iter().enumerate().map(column).collect() }
+    }
+
+    /// The best blend of the states, which keeps only those in it. `labels` gives the unit of each of the table's rows.
+    pub(super) fn conclude(&mut self, labels: &[usize], seed: u64, monitor: &Monitor) -> Result<Conclusion> {
+        let reserve = std::mem::take(&mut self.reserve);
+        let (sample, mut rng) = (&self.sample, Xoshiro256PlusPlus::seed_from_u64(seed));
+        let probe = self.probe(&mut rng);
+        let wide_probe = (0..if self.is_suspect { WIDE_PROBES } else { 0 }).map(|_| self.probe(&mut rng));
+        let wide_probe = wide_probe.collect_vec();
         let units = checked_units(sample.rows.iter().map(|&row| labels[row]));
-        let checks = Checks { units, probe, seed };
+        let checks = Checks { units, probe, wide_probe, seed };
         let states = self.rivals.iter().chain([&self.state]).cloned().collect_vec();
         let conclude =
             |(turn, state): (usize, State)| self.ascent(sample.len(), monitor).conclude(state, &checks, turn as u64);
