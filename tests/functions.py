@@ -1,6 +1,8 @@
-"""Test functions with analytic indices, written apart from the package's own."""
+"""Test functions with analytic indices, written apart from the package's own, and other helpers."""
 
 import numpy as np
+
+import rkhsmetamod as rk
 
 ISHIGAMI_PARTS = np.array([(1 + 0.1 * np.pi**4 / 5) ** 2 / 2, 49 / 8, 0.08 * np.pi**8 / 225])
 ISHIGAMI_PARTS /= ISHIGAMI_PARTS.sum()
@@ -31,3 +33,8 @@ def product_indices(means, variances):
     ratios = np.divide(variances, np.square(means))
     whole = np.prod(1 + ratios) - 1
     return ratios / whole, ratios * (whole + 1) / (1 + ratios) / whole
+
+
+def found_groups(X):
+    """A constant output makes the fit itself free."""
+    return [set(columns) for columns in rk.fit(X, np.zeros(len(X))).groups.values()]

@@ -3,15 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from functions import cube, noise
+from functions import cube, found_groups, noise
 from numpy.testing import assert_allclose
 
 import rkhsmetamod as rk
-
-
-def found(X):
-    """A constant output makes the fit itself free."""
-    return [set(columns) for columns in rk.fit(X, np.zeros(len(X))).groups.values()]
 
 
 @pytest.mark.parametrize(
@@ -27,12 +22,12 @@ def found(X):
 def test_dependent_columns_are_grouped(tie):
     X = cube(300, 4)
     X[:, 2] = tie(X[:, 0], noise(300))
-    assert found(X) == [{"x1", "x3"}]
+    assert found_groups(X) == [{"x1", "x3"}]
 
 
 def test_a_mixture_is_one_group():
     X = np.column_stack([np.random.default_rng(0).dirichlet(np.ones(10), 100), cube(100, 1)])
-    assert found(X) == [{f"x{k}" for k in range(1, 11)}]
+    assert found_groups(X) == [{f"x{k}" for k in range(1, 11)}]
 
 
 @pytest.mark.parametrize("design", ["uniform", "skewed", "discrete", "scenarios"])
@@ -45,7 +40,7 @@ def test_independent_designs_are_rarely_grouped(design):
             )
         return {"uniform": U, "skewed": U**-2, "discrete": np.floor(U**3 * (2 + np.arange(20) % 5))}[design]
 
-    assert sum(bool(found(draw(seed))) for seed in range(300)) < 3
+    assert sum(bool(found_groups(draw(seed))) for seed in range(300)) < 3
 
 
 def test_a_group_has_its_joint_law_and_costs_no_accuracy():

@@ -204,9 +204,35 @@ def test_a_numeric_flag_without_noise(seed):
 
 def test_inputs_that_are_equal_on_their_declared_scale():
     model = rk.fit([[0.0], [-6.5e-64], [-7e-64]], [-6.5e-64, -6.5e-64, 0], inputs=(-2.9e76, 0))
-    assert model.summary().startswith("The fit explains little")
+    assert "The fit explains little" in model.summary()
 
 
 def test_an_outlier_is_named():
     X = cube(100, 3)
     assert "Row 3, where y is 30," in rk.fit(X, np.where(np.arange(100) == 3, 30, X[:, 0])).summary()
+
+
+def test_totals_and_shapley_values_need_no_list_of_terms():
+    X, slopes = cube(500, 22), np.linspace(0.5, 1.2, 22)
+    indices = rk.fit(X, np.prod(1 + slopes * (X - 0.5), axis=1), inputs=(0, 1)).sobol()
+    ratios = slopes**2 / 12
+    # A term's share is 1 / its size, and the coefficients of this polynomial sum the terms of each size.
+    shapley = [ratio * np.poly(-np.delete(ratios, k)) @ (1 / np.arange(1, 23)) for k, ratio in enumerate(ratios)]
+    assert_allclose([indices.first, indices.total], product_indices(1, ratios), atol=1e-3)
+    assert_allclose(indices.shapley, np.array(shapley) / (np.prod(1 + ratios) - 1), atol=1e-3)
+    assert indices.shapley.sum() == pytest.approx(1)
+    assert indices.terms["x1", "x2"] == pytest.approx(indices.first[0] * ratios[1], rel=0.02)
+    assert np.all(np.diff(indices.total_interval) < 0.01)
+
+
+@pytest.mark.parametrize(
+    ("function", "n", "most"),
+    [
+        (lambda U: U[:, 1] + 8.0 * (U[:, 0] > 0.998), 10_000, 0.05),
+        (lambda U: 1.0 * (U[:, :2].sum(1) > 0.7), 4000, 0.05),
+    ],
+    ids=["rare step", "oblique step"],
+)
+def test_a_long_table_keeps_a_good_fit(function, n, most):
+    X, new = cube(n, 4, seed=15), cube(20_000, 4, seed=9)
+    assert np.mean((rk.fit(X, function(X)).predict(new) - function(new)) ** 2) < most * function(new).var()

@@ -49,7 +49,7 @@ def test_format_1_opens(kind):
         (lambda data: data[:5], "truncated"),
         (lambda data: b"", "not an rkhsmetamod model"),
         (lambda data: pickle.dumps([1, 2]), "not an rkhsmetamod model"),
-        (lambda data: data[:8] + b"\x02" + data[9:], "version is 2, newer"),
+        (lambda data: data[:8] + b"\x09" + data[9:], "version is 9, newer"),
         (lambda data: data[:999] + bytes([data[999] ^ 1]) + data[1000:], "checksum"),
         (lambda data: data + b"\n", "checksum"),
     ],

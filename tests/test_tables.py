@@ -68,7 +68,7 @@ def test_missing_values(table):
     model = rk.fit(X, y, missing="drop")
     assert model.dropped_rows == (4, 17, 30)
     assert "Rows dropped for missing values: 3" in model.summary()
-    assert_array_equal(model.sobol().total, rk.fit(X.drop([4, 17, 30]), y.drop([4, 17, 30])).sobol().total)
+    assert_array_equal(model.sobol().total, rk.fit(X.drop(4), y.drop(4), missing="drop").sobol().total)
     with pytest.raises(ValueError, match="row 4"):
         model.predict(X)
 

@@ -161,8 +161,12 @@ impl Coverage<'_> {
         } else if has_levels && (values.len() == 1 || (1..values.len()).contains(&widest) && values.len() < 10) {
             Cause::FewValues(values.len())
         } else {
-            let from = if widest == 0 { margin.rule.quantile(1e-4) } else { values[widest - 1] };
-            let to = values.get(widest).copied().unwrap_or_else(|| margin.rule.quantile(1.0 - 1e-4));
+            let [low, high] = match self.inputs[column].law {
+                Law::Uniform { low, high } if !self.is_observed(column) => [low, high],
+                _ => [1e-4, 1.0 - 1e-4].map(|probability| margin.rule.quantile(probability)),
+            };
+            let from = if widest == 0 { low } else { values[widest - 1] };
+            let to = values.get(widest).copied().unwrap_or(high);
             Cause::Gap { from, to, probability: gaps[widest] }
         };
         (share > LEAST_SHARE && (is_unlikely || has_levels)).then(|| BlindSpot { columns: vec![column], share, cause })

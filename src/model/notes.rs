@@ -81,14 +81,19 @@ impl Setting {
         let causes = spots.iter().take(3).map(|[cause, _]| cause).join("; ");
         let more = if spots.len() > 3 { format!("; and {} more such gaps", spots.len() - 3) } else { String::new() };
         let remedies = spots.iter().take(3).map(|[_, remedy]| remedy).unique().join(", and ");
-        let is_joint = self.blind_spots.iter().any(|spot| matches!(spot.cause, Cause::Combinations));
-        let groups = if is_joint { ", or put inputs that vary together in `groups`" } else { "" };
+        let has = |is_cause: fn(&Cause) -> bool| self.blind_spots.iter().any(|spot| is_cause(&spot.cause));
+        let otherwise = if has(|cause| matches!(cause, Cause::Combinations)) {
+            " If such combinations cannot occur, put those inputs in `groups`."
+        } else if has(|cause| !matches!(cause, Cause::OneAtATime)) {
+            " If such values cannot occur, declare laws without them."
+        } else {
+            ""
+        };
         let run = if self.failure_drivers.is_empty() { "runs" } else { "successful runs" };
         (!spots.is_empty()).then(|| {
             format!(
                 "The {run} cannot settle the indices: {causes}{more}. The intervals are widened to what that leaves \
-                 open, and Q² holds only where there are runs. Add {run} {remedies}. If such inputs cannot occur, \
-                 narrow the laws{groups}."
+                 open, and Q² holds only where there are runs. Add {run} {remedies}.{otherwise}"
             )
         })
     }
