@@ -159,3 +159,9 @@ def test_a_value_far_beyond_an_unbounded_law_is_refused():
     X[7] = -9999
     with pytest.raises(ValueError, match=r"x1.*-9999 in row 7, far beyond"):
         rk.fit(X, noise(20), inputs=stats.norm())
+
+
+@pytest.mark.parametrize("law", [stats.t(0.3), stats.t(0.1), stats.pareto(0.1)])
+def test_the_longest_tails_do_not_break_the_fit(law):
+    X = rk.design([law], 30)
+    assert rk.fit(X, X[:, 0], inputs=law, failure_codes=[]).q2 > 0.9

@@ -69,3 +69,14 @@ def test_a_failed_save_leaves_nothing(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["taken"]
     with pytest.raises(FileNotFoundError, match="nothing"):
         rk.load(tmp_path / "nothing.rkm")
+
+
+def test_format_1_still_names_its_outlier():
+    assert "Row 7, where y is 30, holds 97% of the variance" in rk.load(DATA / "format1_outlier.rkm").summary()
+
+
+def test_format_2_opens():
+    model, expected = rk.load(DATA / "format2.rkm"), json.loads((DATA / "format2.json").read_text())
+    assert list(model.notes) == expected["notes"]
+    assert_allclose(model.sobol().total_interval, expected["total_interval"], atol=1e-9)
+    assert_allclose(model.predict([[False, np.nan, np.nan, 0.5], [True, 0.25, np.nan, 0.5]]), [0.5, 0.75], atol=1e-3)

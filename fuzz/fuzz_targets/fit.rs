@@ -14,6 +14,7 @@ enum Value {
     Unit(u8),
     Fine(u16),
     Scaled(i8, i8),
+    Missing,
     Any(f64),
 }
 
@@ -24,6 +25,7 @@ impl Value {
             Self::Unit(value) => f64::from(value) / 255.0,
             Self::Fine(value) => f64::from(value) / 65535.0,
             Self::Scaled(value, power) => f64::from(value) * 10f64.powi(power.into()),
+            Self::Missing => f64::NAN,
             Self::Any(value) => value,
         }
     }
@@ -36,6 +38,7 @@ struct Case {
     kernel: Option<u8>,
     group: Option<[u8; 2]>,
     order: Option<u8>,
+    codes: Option<[Value; 1]>,
     rows: Vec<[Value; 4]>,
 }
 
@@ -71,6 +74,7 @@ libfuzzer_sys::fuzz_target!(|case: Case| {
         inputs: Some((0..columns).map(|column| Input::new(column.to_string(), law(case.laws[column]))).collect()),
         groups: case.group.map(|group| vec![Group::new("g", group.map(|column| usize::from(column % 4)))]),
         missing: Missing::Drop,
+        failure_codes: case.codes.map(|codes| codes.map(Value::get).into()),
         max_order,
         ..Default::default()
     };

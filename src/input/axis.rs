@@ -14,6 +14,8 @@ use super::{Law, Rule};
 
 /// A numeric input whose median lies within this share of an end of its range may go on a log scale.
 const SKEW: f64 = 0.25;
+/// However long a law's tails are, functions level off this many ranges beyond the runs, or their moments would overflow.
+const MAX_REACH: f64 = 1e4;
 /// Longer rules are binned to about this many nodes.
 const MAX_NODES: usize = 1024;
 
@@ -127,7 +129,7 @@ impl Axis {
         let mut axis = Self { scale, intervals, reach: 0.5, breaks: Vec::new(), rule: None };
         if let Some(rule) = rule {
             let mut rule = Rule::new(rule.pairs().map(|(x, weight)| (snap(axis.position(x)), weight)));
-            axis.reach = rule.values.iter().map(|s| 4.0 * ((s - 0.5).abs() - 0.5)).fold(0.5, f64::max);
+            axis.reach = rule.values.iter().map(|s| 4.0 * ((s - 0.5).abs() - 0.5)).fold(0.5, f64::max).min(MAX_REACH);
             if rule.values.len() > MAX_NODES + 1 {
                 let bins = rule.pairs().chunk_by(|(s, _)| (s * MAX_NODES as f64).floor() as i64);
                 let sums = bins.into_iter().map(|(_, bin)| bin.fold((0.0, 0.0), |t, (s, w)| (t.0 + s * w, t.1 + w)));
