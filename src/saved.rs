@@ -15,6 +15,7 @@ const HEADER: usize = 8 + 4 + 8 + 4;
 /// A model of any kind that can be saved.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time, and callers match on the models themselves")]
 pub enum SavedModel {
     /// From [`fit`](crate::fit).
     Meta(MetaModel),

@@ -18,13 +18,13 @@ def runs(filler):
     return pd.DataFrame({"solver": SOLVER, "momentum": np.where(ON, U[:, 0], filler), "rate": U[:, 1]})
 
 
-@pytest.mark.parametrize("filler", [np.nan, None, -999, 0, 0.9])
+@pytest.mark.parametrize("filler", [np.nan, None, -999, -1])
 def test_absence_is_the_same_however_it_is_written(filler):
     model = rk.fit(runs(filler), LOSS)
     parts = np.array([(LOSS - 2 * U[:, 1]).var(), 4 * U[:, 1].var()])
     assert model.n_rows == 240
     assert model.groups == {"solver+momentum": ("solver", "momentum")}
-    assert 'momentum does not apply where solver is "adam", "lbfgs"' in model.summary()
+    assert 'where solver is "adam", "lbfgs"' in model.summary()
     assert_allclose(model.sobol().first, parts / parts.sum(), atol=1e-3)
     assert_allclose(model.predict(runs(filler)), LOSS, atol=1e-3)
     assert_array_equal(model.predict(runs(np.nan)), rk.fit(runs(7.0), LOSS).predict(runs(0.2)))
@@ -72,3 +72,17 @@ def test_cells_missing_at_random_are_no_condition(seed):
     X = np.column_stack([np.floor(V[:, 0] ** 3 * 12), np.where(V[:, 1] < 0.3, np.nan, V[:, 2]), V[:, 3]])
     assert rk.fit(X, np.zeros(len(X)), missing="drop").dropped_rows == tuple(np.flatnonzero(V[:, 1] < 0.3))
     assert found_groups(np.nan_to_num(X)) == []
+
+
+@pytest.mark.parametrize("default", [0, 0.9])
+def test_a_value_that_the_input_could_have_is_taken_as_given(default):
+    X = runs(default)
+    model = rk.fit(X, 3 * X.momentum + X.rate)
+    assert list(model.groups) == ["solver+momentum"]
+    assert_allclose(model.predict(runs(0.5)), 3 * runs(0.5).momentum + X.rate, atol=1e-3)
+    assert_array_equal(model.predict(runs(np.nan)), model.predict(X))
+
+
+def test_a_switch_written_as_indicators():
+    X = runs(np.nan).assign(solver=1.0 * ON, other=1.0 * ~ON)
+    assert found_groups(X) == [{"solver", "momentum", "other"}]

@@ -36,8 +36,11 @@ def one_at_a_time(base, steps):
         (KINDS["Morris"](3, 80, 3), "takes only 4 values"),
         (one_at_a_time(0.5, 21), "x1, x2, x3 were varied one at a time.*vary all inputs together"),
         (one_at_a_time([0.1, 0.5, 0.5], 9), "one at a time"),
-        (U[:, [0, 0, 2]], "combinations of x1 and x2 lie far from every run"),
-        (U[U[:, 0] + U[:, 1] < 1], "combinations of x1 and x2"),
+        (np.vstack([one_at_a_time(0.5, 11), [[0] * 3, [1] * 3]]), "combinations of x1, x2"),
+        (np.column_stack([one_at_a_time(0.5, 11)[:, :2], U[:33, 0]]), "x1, x2 were varied one at a time"),
+        (U[U.sum(1) < 1.5], "combinations of x1, x2, x3"),
+        (U[:, [0, 0, 2]], "combinations of x1, x2 lie far from every run"),
+        (U[U[:, 0] + U[:, 1] < 1], "combinations of x1, x2"),
     ],
 )
 def test_intervals_hold_what_the_runs_leave_open(X, cause):
@@ -85,3 +88,9 @@ def test_designs_that_span_their_laws_raise_no_doubt(kind):
         X = designs[kind](d, 32 * (d + 1) if kind == "Saltelli" else 2 ** (3 + seed % 6), seed)
         for law in (stats.uniform(), stats.lognorm(1))[: 1 + (kind != "FAST")]:
             assert "cannot settle" not in rk.fit(law.ppf(X), np.zeros(len(X)), inputs=law).summary(), seed
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_replicates_and_sparse_counts_raise_no_doubt(seed):
+    assert "cannot settle" not in rk.fit(np.repeat(cube(20, 3, seed), 5, 0), np.zeros(100), inputs=(0, 1)).summary()
+    assert "cannot settle" not in rk.fit(np.random.default_rng(seed).poisson(0.15, (150, 5)), np.zeros(150)).summary()

@@ -32,6 +32,17 @@ def test_a_saltelli_design_of_grouped_inputs():
     assert found_groups(X) == []
 
 
+@pytest.mark.parametrize("points", [10, 20, 40])
+def test_replicates_are_no_evidence(points):
+    for seed in range(10):
+        assert found_groups(np.repeat(qmc.LatinHypercube(4, rng=seed).random(points), 10, axis=0)) == []
+
+
+def test_a_hypercube_beside_sweeps_about_one_point():
+    sweeps = [np.where(np.arange(8) == k, np.linspace(0, 1, 11)[:, None], 0.5) for k in range(8)]
+    assert found_groups(np.vstack([*sweeps, qmc.LatinHypercube(8, rng=0).random(100)])) == []
+
+
 def correlated_hypercube(n):
     scores = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.6], [0.6, 1]], n)
     return (scores.argsort(0).argsort(0) + 0.5) / n
@@ -60,8 +71,22 @@ def derived(n, function):
         lambda n: np.column_stack([wave(np.arange(n) * 2 * np.pi / n + 0.1) for wave in (np.sin, np.cos)]),
         lambda n: cube(n, 2, seed=1) + 2 * (np.arange(n) % 2)[:, None],
         lambda n: cube(n, 2, seed=1) * (np.arange(n) % 2)[:, None],
+        lambda n: (0.25 * noise(2 * n).reshape(n, 2) + (np.arange(n) % 2)[:, None]).round(1),
+        lambda n: np.sort(np.floor(30 * cube(n, 2, seed=1))),
     ],
-    ids=["copula", "triangle", "ring", "product", "parabola", "normal", "circle", "two batches", "zero together"],
+    ids=[
+        "copula",
+        "triangle",
+        "ring",
+        "product",
+        "parabola",
+        "normal",
+        "circle",
+        "two batches",
+        "zero together",
+        "rounded",
+        "least and most",
+    ],
 )
 def test_dependence_among_evenly_spread_columns_is_found(pair, n):
     assert found_groups(np.column_stack([pair(n), cube(n, 2)])) == [{"x1", "x2"}]
@@ -72,6 +97,9 @@ def test_dependence_within_a_design_is_found():
     assert found_groups(X[X[:, 0] <= X[:, 1]]) == [{"x1", "x2"}]
     X = KINDS["Saltelli"](6, 900, 1)
     assert found_groups(np.column_stack([X, X[:, 1] ** 2])) == [{"x2", "x7"}]
+    assert found_groups(X[X[:, 0] < X[:, 1]]) == [{"x1", "x2"}]
+    X = grid(range(20), range(20), range(3))
+    assert found_groups(X[X[:, :2].min(1) < 10]) == [{"x1", "x2"}]
     X = qmc.Sobol(20, rng=0).random(128)
     assert found_groups(np.column_stack([X, 1 - X[:, 4]])) == [{"x5", "x21"}]
 

@@ -28,6 +28,8 @@ def with_values(values, y=Y):
         with_values({17: -99}),
         with_values({17: 9999.99, 40: 9999.99}),
         with_values({17: -32768}),
+        with_values({17: -8888, 40: -999.25}),
+        with_values(dict.fromkeys(range(17, 60), 4.2e33)),
         with_values({17: 9.969209968386869e36}),
         with_values({17: -np.finfo(float).max}),
         with_values({17: -999, 40: 1e30}),
@@ -67,6 +69,8 @@ def test_declared_codes_are_missing_values():
         np.exp(12 * noise(120)),
         1 / X[:, 0] ** 4,
         1e23 * Y,
+        2 ** np.floor(4 + 12 * X[:, 0]),
+        10 ** np.floor(7 * X[:, 0]),
     ],
 )
 def test_real_extremes_are_not_codes(y):
@@ -126,7 +130,8 @@ def test_empty_margins_change_nothing():
 
 
 @pytest.mark.parametrize(
-    ("n", "values"), [(120, {5: 70, 50: -60, 99: 65}), (120, {5: 900, 99: 40}), (9000, {8765: 800})]
+    ("n", "values"),
+    [(120, {5: 70, 50: -60, 99: 65}), (120, {5: 900, 99: 40}), (30, {5: 60, 9: 55}), (9000, {8765: 800})],
 )
 def test_every_dominant_run_is_named(n, values):
     U = cube(n, 1)

@@ -1,7 +1,7 @@
 //! Inputs that exist only at some values of another, such as a momentum that only one solver has.
 //!
 //! Where such an input is absent, the table holds NaN or a filler. Either is replaced by one of the input's ordinary
-//! values, so that how absence was written makes no difference, and the *switch* alone tells the two cases apart.
+//! values, so that the *switch* alone tells the two cases apart.
 
 use itertools::Itertools;
 use libm::lgamma;
@@ -16,6 +16,8 @@ use crate::error::list;
 const FALSE_ALARM: f64 = 0.001;
 /// A number can be a switch if it has up to this many values. One with more can have a filler.
 const MAX_SWITCH_VALUES: usize = 24;
+/// A filler within this share of the input's range beyond its values may be a real one.
+const NEAR: f64 = 0.25;
 /// A filler fills at least this share of the distinct rows. A smaller set may be one scenario.
 const LEAST_FILLED: f64 = 0.05;
 
@@ -27,6 +29,16 @@ pub(crate) struct Condition {
     pub(crate) off: Vec<f64>,
     /// What the model is given there.
     pub(crate) stand_in: f64,
+    pub(crate) written: Written,
+}
+
+/// What the table held where an input was absent.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Written {
+    Nan,
+    Filler,
+    /// A value that the input could have, and perhaps did. It stays, and so does any other that is asked about.
+    Default,
 }
 
 impl Condition {
@@ -34,10 +46,20 @@ impl Condition {
         self.off.contains(&row[self.switch])
     }
 
+    /// What the model is given for a cell where the input is absent.
+    pub(crate) fn read(&self, cell: f64) -> f64 {
+        if self.written == Written::Default && !cell.is_nan() { cell } else { self.stand_in }
+    }
+
     pub(crate) fn describe(&self, inputs: &[Input]) -> String {
         let switch = &inputs[self.switch];
         let values = self.off.iter().map(|&value| switch.show(value)).collect_vec();
-        format!("{} does not apply where {} is {}", inputs[self.column].name, switch.name, list(&values, 5))
+        let state = match self.written {
+            Written::Nan => "is empty, and taken not to apply,".to_owned(),
+            Written::Filler => "does not apply".to_owned(),
+            Written::Default => format!("is always {}", inputs[self.column].show(self.stand_in)),
+        };
+        format!("{} {state} where {} is {}", inputs[self.column].name, switch.name, list(&values, 5))
     }
 }
 
@@ -46,11 +68,11 @@ pub(crate) fn is_present(conditions: &[Condition], column: usize, row: ArrayView
     !conditions.iter().any(|condition| condition.column == column && condition.is_off(row))
 }
 
-/// The table with each absent cell set to what `value` gives for its condition.
+/// The table with each absent cell set to what `value` gives for its condition and its present content.
 pub(crate) fn fill<'a>(
     x: CowArray<'a, f64, Ix2>,
     conditions: &[Condition],
-    value: impl Fn(&Condition) -> f64,
+    value: impl Fn(&Condition, f64) -> f64,
 ) -> CowArray<'a, f64, Ix2> {
     if conditions.is_empty() {
         return x;
@@ -59,7 +81,7 @@ pub(crate) fn fill<'a>(
     for mut row in filled.rows_mut() {
         // A switch may be absent itself, so all are read before any is filled.
         for condition in conditions.iter().filter(|condition| condition.is_off(row.view())).collect_vec() {
-            row[condition.column] = value(condition);
+            row[condition.column] = value(condition, row[condition.column]);
         }
     }
     filled.into()
@@ -149,7 +171,7 @@ impl Finder<'_> {
 
     fn conditions(&self, column: usize, rows: &[usize], may_have_filler: bool) -> Vec<Condition> {
         let cell = |row: usize| self.x[[row, column]];
-        let (mut found, mut present) = (Vec::new(), Vec::new());
+        let (mut found, mut present, mut blank) = (Vec::new(), Vec::new(), f64::NAN);
         if rows.iter().any(|&row| cell(row).is_nan()) {
             (found, present) = self.explain_all(column, rows.to_vec(), |row| cell(row).is_nan());
         }
@@ -157,12 +179,24 @@ impl Finder<'_> {
             let (explanations, rest) = self.explain_all(column, rows.to_vec(), |row| cell(row) == filler);
             // A value that is also common where the input exists is just a value.
             if rest.iter().filter(|&&row| cell(row) == filler).count() as f64 <= LEAST_FILLED * rest.len() as f64 {
-                (found, present) = (explanations, rest);
+                (found, present, blank) = (explanations, rest, filler);
             }
         }
-        let values = present.into_iter().map(cell).filter(|value| value.is_finite()).sorted_by(f64::total_cmp);
-        let Some(&stand_in) = values.as_slice().get(values.len() / 2) else { return Vec::new() };
-        found.into_iter().map(|Explanation { switch, off, .. }| Condition { column, switch, off, stand_in }).collect()
+        let values =
+            present.into_iter().map(cell).filter(|value| value.is_finite()).sorted_by(f64::total_cmp).collect_vec();
+        let Some((&low, &high)) = values.first().zip(values.last()) else { return Vec::new() };
+        let median = values[values.len() / 2];
+        let (written, stand_in) = if blank.is_nan() {
+            (Written::Nan, median)
+        } else if (low - blank).max(blank - high) > NEAR * (high - low) {
+            (Written::Filler, median)
+        } else {
+            (Written::Default, blank)
+        };
+        found
+            .into_iter()
+            .map(|Explanation { switch, off, .. }| Condition { column, switch, off, stand_in, written })
+            .collect()
     }
 }
 
@@ -192,5 +226,10 @@ pub(super) fn find(
     let is_mutual = |condition: &Condition| {
         found.iter().any(|other| other.column == condition.switch && other.switch == condition.column)
     };
-    found.iter().filter(|condition| !is_mutual(condition)).cloned().collect()
+    // A value that the laws allow is just where the runs fell.
+    let is_overruled = |condition: &Condition| {
+        condition.written == Written::Default
+            && [condition.column, condition.switch].iter().all(|&column| inputs[column].law.is_declared())
+    };
+    found.iter().filter(|condition| !is_mutual(condition) && !is_overruled(condition)).cloned().collect()
 }

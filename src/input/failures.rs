@@ -12,11 +12,15 @@ const FALSE_ALARM: f64 = 0.002;
 const CUTS: f64 = 30.0;
 /// Failures are explained by up to this many inputs in a row.
 const DEPTH: usize = 3;
-/// Values that do not read as codes are taken for codes only if they are at most this share of the runs, and either
-/// lie [`ASTRONOMICAL`] ranges from the others or are one repeated value that lies [`FAR`] ranges away.
+/// Values that do not read as codes are taken for codes only if they are at most this share of the distinct ones, and
+/// either lie [`ASTRONOMICAL`] ranges from the others or are one repeated value that lies [`FAR`] ranges away.
 const FEW: f64 = 0.1;
 const ASTRONOMICAL: f64 = 1e6;
 const FAR: f64 = 100.0;
+/// A round number within this many ranges above the others may be the top of a ladder of real values.
+const LADDER_STEP: f64 = 10.0;
+/// What netCDF writes in an empty cell.
+const NETCDF_FILL: f32 = 9.969_21e36;
 
 /// NaN in place of an infinity or a code, which may have passed through single precision.
 pub(crate) fn mask(value: f64, codes: &[f64]) -> f64 {
@@ -24,59 +28,74 @@ pub(crate) fn mask(value: f64, codes: &[f64]) -> f64 {
     if value.is_finite() && !is_code { value } else { f64::NAN }
 }
 
-/// Whether a number is written as people and formats write codes: −999, 9999.99, 1e30, or an integer type's limit.
+/// Whether a number is written as people and formats write codes: −999, −999.25, −8888, 1e30, or a type's limit.
 fn reads_as_code(value: f64) -> bool {
-    let written = format!("{:e}", value.abs() as f32);
+    let size = value.abs() as f32;
+    let written = format!("{size:e}");
     let digits = written.split('e').next().unwrap_or_default().replace('.', "");
-    let is_nines = digits.len() > 1 && digits.bytes().all(|digit| digit == b'9') && value.abs() >= 99.0;
+    let is_nines = size >= 99.0 && digits.len() > 1 && digits.bytes().all(|digit| digit == b'9');
+    let is_repeated = value.trunc() <= -999.0 && format!("{:.0}", -value.trunc()).bytes().all_equal();
     let is_limit = [15, 16, 31, 32, 63].into_iter().any(|bits| [0.0, 1.0].contains(&(2f64.powi(bits) - value.abs())));
-    is_nines || is_limit || (digits == "1" && value.abs() >= 1e6)
+    let is_fill = size == NETCDF_FILL || size == f32::MAX || value.abs() == f64::MAX;
+    is_nines || is_repeated || is_limit || is_fill || (digits == "1" && size >= 1e6)
 }
 
 /// The values of an output that are plainly codes for a failed run, ascending. NaN in `y` is passed over.
 pub(super) fn evident_codes(y: ArrayView1<f64>, x: ArrayView2<f64>, inputs: &[Input]) -> Vec<f64> {
-    let sorted = y.iter().copied().filter(|value| value.is_finite()).sorted_unstable_by(f64::total_cmp).collect_vec();
-    let mut codes = written_codes(&sorted);
-    let rest = sorted.into_iter().filter(|value| !codes.contains(value)).collect_vec();
-    // A real jump happens in some part of the inputs' range, and a code that was never explained is all over it.
+    let sorted = y.iter().copied().filter(|value| value.is_finite()).sorted_unstable_by(f64::total_cmp);
+    let mut distinct = sorted.dedup_with_count().map(|(count, value)| Tally { value, count }).collect_vec();
+    // A real jump happens in some part of the inputs' range, and a crash may happen anywhere.
     let is_scattered = |value: f64| {
         let marked = y.iter().map(|&other| other == value).collect_vec();
         let cut = best_cut(x, inputs, &marked, &Vec::from_iter(0..y.len()));
         cut.is_none_or(|cut| cut.gain < (CUTS * inputs.len() as f64).ln())
     };
-    codes.extend(remote_values(&rest, is_scattered));
-    codes.into_iter().sorted_by(f64::total_cmp).dedup().collect()
+    let mut codes = written_codes(&distinct, is_scattered);
+    distinct.retain(|tally| !codes.contains(&tally.value));
+    codes.extend(remote_values(&distinct, is_scattered));
+    codes.sort_by(f64::total_cmp);
+    codes
+}
+
+/// A value of an output, and how many runs have it.
+struct Tally {
+    value: f64,
+    count: usize,
 }
 
 /// The extremes that read as codes and lie further from the other values than those do from each other.
-fn written_codes(sorted: &[f64]) -> Vec<f64> {
-    let distinct = sorted.iter().copied().dedup().collect_vec();
-    let first = distinct.iter().position(|&value| !reads_as_code(value));
-    let last = distinct.iter().rposition(|&value| !reads_as_code(value));
+fn written_codes(distinct: &[Tally], is_scattered: impl Fn(f64) -> bool) -> Vec<f64> {
+    let first = distinct.iter().position(|tally| !reads_as_code(tally.value));
+    let last = distinct.iter().rposition(|tally| !reads_as_code(tally.value));
     let Some((first, last)) = first.zip(last) else { return Vec::new() };
-    let (low, high) = (distinct[first], distinct[last]);
-    // An output of two states may well jump to a round number.
-    let is_jump = |value: f64| low == high && value > 0.0;
-    // Nor does an output that is otherwise positive fall to −999.
-    let is_apart = |value: f64| (low - value).max(value - high) > high - low || (value < 0.0 && low >= 0.0);
-    let extremes = distinct[..first].iter().chain(&distinct[last + 1..]).copied();
-    extremes.filter(|&value| is_apart(value) && !is_jump(value)).collect()
+    let (low, high) = (distinct[first].value, distinct[last].value);
+    let is_code = |&&Tally { value, count }: &&Tally| {
+        let ranges_away = (low - value).max(value - high) / (high - low);
+        if value < 0.0 {
+            // Nor does an output that is otherwise positive fall to −999.
+            return ranges_away > 1.0 || low >= 0.0;
+        }
+        // An output of two states may well jump to a round number.
+        low < high && (ranges_away > LADDER_STEP || (ranges_away > 1.0 && (count == 1 || is_scattered(value))))
+    };
+    distinct[..first].iter().chain(&distinct[last + 1..]).filter(is_code).map(|tally| tally.value).collect()
 }
 
 /// The few values that lie far beyond all the others, where those have no long tail that could reach them.
-fn remote_values(sorted: &[f64], is_scattered: impl Fn(f64) -> bool) -> Vec<f64> {
-    let few = ((FEW * sorted.len() as f64) as usize).max(1);
-    if sorted.len() < 8 || sorted[few] == sorted[sorted.len() - 1 - few] {
+fn remote_values(distinct: &[Tally], is_scattered: impl Fn(f64) -> bool) -> Vec<f64> {
+    if distinct.len() < 8 {
         return Vec::new();
     }
-    let (low, high) = (sorted[few], sorted[sorted.len() - 1 - few]);
+    let few = ((FEW * distinct.len() as f64) as usize).max(1);
+    let (low, high) = (distinct[few].value, distinct[distinct.len() - 1 - few].value);
     let ranges_away = |value: f64| (low - value).max(value - high) / (high - low);
-    let remote = sorted.iter().copied().filter(|&value| ranges_away(value) > FAR).dedup_with_count().collect_vec();
-    let is_astronomical = |value: f64| ranges_away(value).min(value.abs()) > ASTRONOMICAL;
-    let is_code = |&(count, value): &(usize, f64)| is_astronomical(value) || (count > 1 && is_scattered(value));
-    // A long tail leaves many values on the way.
-    let codes = remote.iter().filter(|remote| is_code(remote)).map(|remote| remote.1).collect_vec();
-    if 2 * codes.len() >= remote.len() && remote.len() - codes.len() <= 1 { codes } else { Vec::new() }
+    let is_code = |&&Tally { value, count }: &&Tally| {
+        ranges_away(value).min(value.abs()) > ASTRONOMICAL || (count > 1 && is_scattered(value))
+    };
+    let (codes, others): (Vec<_>, Vec<_>) =
+        distinct.iter().filter(|tally| ranges_away(tally.value) > FAR).partition(is_code);
+    // A long tail leaves values on the way.
+    if others.len() > 1 { Vec::new() } else { codes.into_iter().map(|tally| tally.value).collect() }
 }
 
 /// A split of some rows by one input.

@@ -102,7 +102,7 @@ fn independent_rows(x: ArrayView2<f64>, inputs: &[Input], conditions: &[Conditio
             *cell = quantiles[(rank * JOINT_ROWS as f64) as usize];
         }
     }
-    fill(rows.into(), conditions, |condition| condition.stand_in).into_owned()
+    fill(rows.into(), conditions, |condition, _| condition.stand_in).into_owned()
 }
 
 /// The distinct rows, or a sample of many, and their frequencies.
@@ -168,6 +168,7 @@ pub(crate) fn partition(
     let is_honoured = |link: &Link| groups.iter().any(|group| !group.independent && is_within(link, group));
     let ignored = links.iter().filter(|link| !is_honoured(link)).copied().collect();
     let found = groups.iter().filter(|group| group.reason.is_some()).flat_map(|group| group.columns.clone());
+    links.retain(|link| !link.columns.into_iter().any(is_conditional));
     let likely_outputs = found.filter(|&column| is_likely_output(column, x, inputs, &links)).collect();
 
     let joint = |group: &Group| match group.independent {

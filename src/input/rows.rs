@@ -65,7 +65,8 @@ pub(crate) struct RowHashes<'a> {
 
 /// The sets of distinct rows that differ in one given column alone.
 pub(crate) struct Lines {
-    pub(crate) count: usize,
+    /// Each one's hash without that column, and its number of rows.
+    pub(crate) lengths: Vec<(u64, usize)>,
     /// The share of the distinct rows that lie on one.
     pub(crate) share: f64,
 }
@@ -93,7 +94,9 @@ impl<'a> RowHashes<'a> {
         let mut rows: Vec<_> = self.without(column).into_iter().zip(&self.whole).collect();
         rows.sort_unstable();
         rows.dedup();
-        let lengths: Vec<_> = rows.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).filter(|&length| length > 1).collect();
-        Lines { count: lengths.len(), share: lengths.iter().sum::<usize>() as f64 / rows.len() as f64 }
+        let lines = rows.chunk_by(|a, b| a.0 == b.0).filter(|line| line.len() > 1);
+        let lengths: Vec<_> = lines.map(|line| (line[0].0, line.len())).collect();
+        let share = lengths.iter().map(|(_, length)| length).sum::<usize>() as f64 / rows.len() as f64;
+        Lines { lengths, share }
     }
 }

@@ -96,7 +96,7 @@ impl<'a> Runs<'a> {
             groups.as_ref().is_none_or(|groups| groups.iter().any(shares_group))
         };
         let conditions = conditions::find(x.view(), &inputs, may_have_filler);
-        let x = conditions::fill(x, &conditions, |condition| condition.stand_in);
+        let x = conditions::fill(x, &conditions, Condition::read);
 
         let is_complete = |cells: ArrayView1<f64>| cells.iter().all(|value| value.is_finite());
         let faulty =

@@ -49,7 +49,7 @@ impl MetaModel {
         let values: Array1<f64> = match (&unit.joint, self.inputs()[column].law.levels()) {
             (Some((rows, _)), _) => {
                 let conditions = self.setting.conditions_among(unit.group.columns.iter().copied());
-                return Ok(fill(rows.view().into(), &conditions, |_| f64::NAN).into_owned());
+                return Ok(fill(rows.view().into(), &conditions, |_, _| f64::NAN).into_owned());
             }
             (_, Some(levels)) => (0..levels.len())
                 .filter(|level| !self.setting.unseen_levels[column].contains(level))

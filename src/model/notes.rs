@@ -3,11 +3,14 @@
 
 use itertools::Itertools;
 
-use super::{MetaModel, MultiOutputModel, meta::Verdict, setting::Setting};
+use super::{MetaModel, MultiOutputModel, meta::Verdict, outliers::DominantRun, setting::Setting};
 use crate::{
     Group,
     error::{list, show},
-    input::coverage::{BlindSpot, Cause},
+    input::{
+        conditions::Written,
+        coverage::{BlindSpot, Cause},
+    },
 };
 
 pub(super) const POOR_Q2: f64 = 0.5;
@@ -66,11 +69,7 @@ impl Setting {
                 "that vary all inputs together, such as a Latin hypercube".to_owned(),
             ],
             Cause::Combinations => [
-                format!(
-                    "{:.0}% of the combinations of {} lie far from every run",
-                    100.0 * share,
-                    names.replace(", ", " and ")
-                ),
+                format!("{:.0}% of the combinations of {} lie far from every run", 100.0 * share, names),
                 "in those combinations".to_owned(),
             ],
         }
@@ -127,6 +126,14 @@ impl Setting {
                     .to_owned(),
             );
         }
+        let emptied = self.conditions.iter().filter(|condition| condition.written == Written::Nan);
+        let emptied = emptied.map(|condition| condition.column).unique().collect_vec();
+        if !emptied.is_empty() {
+            let names = self.names(&emptied, 10);
+            notes.push(format!(
+                "The rows in which {names} does not apply are kept. If those cells are missing values, leave the rows out."
+            ));
+        }
         for &column in &self.likely_outputs {
             let name = short(&self.inputs[column].name);
             notes.push(format!(
@@ -142,16 +149,21 @@ impl Setting {
         notes
     }
 
-    pub(super) fn remarks(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+    fn blank_remark(&self) -> Option<String> {
         let columns = self.blanks.inputs.iter().map(|(_, name)| name).chain(&self.blanks.outputs);
         let mut blanks = columns.map(|name| format!("column {}", short(name))).collect_vec();
         if self.blanks.rows > 0 {
             blanks.insert(0, format!("{} row{}", self.blanks.rows, if self.blanks.rows > 1 { "s" } else { "" }));
         }
-        if !blanks.is_empty() {
-            notes.push(format!("Ignored, because they are wholly empty: {}.", list(&blanks, 10)));
-        }
+        (!blanks.is_empty()).then(|| format!("Ignored, because they are wholly empty: {}.", list(&blanks, 10)))
+    }
+
+    pub(super) fn remarks(&self) -> Vec<String> {
+        self.blank_remark().into_iter().chain(self.run_remarks()).collect()
+    }
+
+    fn run_remarks(&self) -> Vec<String> {
+        let mut notes = Vec::new();
         if !self.dropped_rows.is_empty() {
             let rows = &self.dropped_rows;
             notes.push(format!("Rows dropped for missing values: {} (rows {}).", rows.len(), list(rows, 10)));
@@ -201,6 +213,8 @@ impl MetaModel {
         let percent = 100.0 * runs.iter().map(|run| run.share).sum::<f64>();
         let rows = runs.iter().map(|run| run.row).join(", ");
         let values = runs.iter().map(|run| rounded(run.value)).join(", ");
+        let is_high = |run: &DominantRun| run.value > self.standardization.offset.abs();
+        let otherwise = if runs.iter().all(is_high) { ", or fit the output's logarithm" } else { "" };
         let (label, hold, those, them) = match runs.len() {
             0 => return None,
             1 => ("Row", "holds", "that one run", "it"),
@@ -208,7 +222,7 @@ impl MetaModel {
         };
         Some(format!(
             "{label} {rows}, where {name} is {values}, {hold} {percent:.0}% of the variance, so the indices mostly \
-             describe {those}. Check {them}, or fit the output's logarithm."
+             describe {those}. Check {them}{otherwise}."
         ))
     }
 
@@ -253,7 +267,9 @@ impl MultiOutputModel {
     }
 
     pub(super) fn remarks(&self) -> Vec<String> {
-        self.gather(|model| model.setting.remarks())
+        // Outputs that were fitted in batches each know only of the empty columns beside them.
+        let blanks = self.outputs.iter().filter_map(|model| model.setting.blank_remark()).unique();
+        blanks.chain(self.gather(|model| model.setting.run_remarks())).collect()
     }
 
     /// Each distinct note, with the outputs that it is about unless those are all.

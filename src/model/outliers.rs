@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::input::standardization::Standardization;
 
-/// At most this many runs dominate, and at most one in [`RUNS_EACH`].
+/// At most this many runs dominate, and at most one in [`RUNS_EACH`], or [`FEW`] of a short table.
 const MAX_RUNS: usize = 20;
 const RUNS_EACH: usize = 20;
+const FEW: usize = 3;
 /// Each lies at least this many standard deviations of the lesser runs from the median.
 const DEVIATIONS: f64 = 6.0;
 
@@ -27,7 +28,7 @@ pub(crate) fn dominant_runs(
     Standardization { offset, scale }: Standardization,
 ) -> Vec<DominantRun> {
     let mut runs = runs.collect_vec();
-    let most = (runs.len() / RUNS_EACH).min(MAX_RUNS);
+    let most = (runs.len() / RUNS_EACH).clamp(FEW, MAX_RUNS).min(runs.len() / 8);
     if most == 0 || scale == 0.0 {
         return Vec::new();
     }

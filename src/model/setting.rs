@@ -105,7 +105,7 @@ impl Setting {
         inputs: impl ExactSizeIterator<Item = usize> + Clone,
     ) -> Result<CowArray<'a, f64, Ix2>> {
         if x.ncols() == inputs.len() {
-            x = fill(x, &self.conditions_among(inputs.clone()), |condition| condition.stand_in);
+            x = fill(x, &self.conditions_among(inputs.clone()), Condition::read);
         }
         self.check_points(x.view(), inputs)?;
         Ok(x)
@@ -131,13 +131,14 @@ impl Setting {
         for (column, input) in inputs.enumerate() {
             let (unseen, input) = (&self.unseen_levels[input], &self.inputs[input]);
             let Some(levels) = input.law.levels() else { continue };
+            let failed = if self.dropped_rows.is_empty() { "" } else { ", or at which every run of an output failed" };
             for (row, &value) in x.column(column).indexed_iter() {
                 input.check_value(value, row)?;
                 let level = &levels[value as usize];
                 require!(
                     !unseen.contains(&(value as usize)),
                     input.label(),
-                    "is {level:?} in row {row}, a level that no run had"
+                    "is {level:?} in row {row}, a level that no run had{failed}"
                 );
             }
         }

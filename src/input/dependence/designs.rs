@@ -7,81 +7,40 @@
 use std::f64::consts::PI;
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayView1, ArrayView2, s};
+use ndarray::{Array2, ArrayView2, s};
 use rayon::prelude::*;
 
 use super::{
     Link, Tie,
     pairs::{Classes, Column},
+    spacings::{Layout, Spacings},
 };
 use crate::{
     input::rows::midranks,
     linalg::{dot, product},
 };
 
-/// A column was laid out by a generator if its [`Spacings::unevenness`] is under the first of these, and lies on a
-/// lattice if its [`Spacings::aperiodicity`] is under the second.
+/// A column was laid out by a generator if it is a lattice, or its [`Spacings::unevenness`] is under this.
 const EVEN: f64 = 0.6;
-const PERIODIC: f64 = 0.25;
+/// Balanced levels are common in real tables, and a sequence has patterns at their scale only from this many columns.
+const MANY_COLUMNS: usize = 10;
 /// A column's unevenness is pooled with the table's median, which counts as this many values.
 const POOLED_VALUES: f64 = 100.0;
-/// Spacings are compared at up to this lag, and at about this many places.
-const MAX_LAG: usize = 512;
-const PLACES: usize = 500;
 /// Patterns are sought down to this many blocks along each column.
 const MAX_BLOCKS: usize = 32;
 /// Smooth dependence has a largest Walsh coefficient of 0.7 to 1 times its largest cosine coefficient.
 const BLOCKY: f64 = 1.02;
 /// That largest cosine coefficient is of order 1 or 2, or not much larger than those.
 const FINE: f64 = 1.5;
-/// It holds at most about 1.2 times the information that its correlation accounts for.
+/// It holds at most about 1.2 times the information that its correlation accounts for, or a tenth of a nat more.
 const SHARP: f64 = 1.5;
+const SHARP_NATS: f64 = 0.15;
 /// A response-surface design has up to this many levels.
 const MAX_LEVELS: usize = 5;
 
-/// How regular the gaps between a column's distinct values are, whatever smooth law they follow. Each measure is the
-/// least over all lags, since designs interleave several even grids.
-struct Spacings {
-    values: usize,
-    /// Near 1 for a random sample, and near 0 where every stretch holds just its share of the values.
-    unevenness: f64,
-    /// Near 0.7 for a random sample, and near 0 where the gaps repeat.
-    aperiodicity: f64,
-}
-
-impl Spacings {
-    /// `None` for a few levels, which are evenly spaced in any table.
-    fn new(column: ArrayView1<f64>) -> Option<Self> {
-        // Values that differ by round-off are one value.
-        let is_same = |a: &f64, b: &f64| b - a <= 1e-11 * a.abs().max(b.abs());
-        let values = column.iter().copied().sorted_unstable_by(f64::total_cmp).dedup_by(is_same).collect_vec();
-        let least = |measure: &dyn Fn(&[f64], usize) -> f64| {
-            let at_lag = |lag: usize| {
-                let windows = values.windows(2 * lag + 1).step_by((values.len() / PLACES) | 1);
-                windows.clone().map(|window| measure(window, lag)).sum::<f64>() / windows.len() as f64
-            };
-            (1..=(values.len() / 6).min(MAX_LAG)).map(at_lag).fold(f64::INFINITY, f64::min)
-        };
-        // In a random sample, the middle value's place in its window has the law Beta(lag, lag).
-        let imbalance = |window: &[f64], lag: usize| {
-            let place = (window[lag] - window[0]) / (window[2 * lag] - window[0]);
-            (2.0 * place - 1.0).powi(2) * (2 * lag + 1) as f64
-        };
-        let change = |window: &[f64], lag: usize| {
-            let ratio = (window[lag + 1] - window[lag]) / (window[1] - window[0]);
-            ratio.ln().abs().min(1.0)
-        };
-        (values.len() >= 12).then(|| Self {
-            values: values.len(),
-            unevenness: least(&imbalance),
-            aperiodicity: least(&change),
-        })
-    }
-}
-
 /// A column whose values were laid out evenly.
 struct Even {
-    is_lattice: bool,
+    layout: Layout,
     values: usize,
     ranks: Vec<f64>,
 }
@@ -97,12 +56,20 @@ fn coefficients(a: &[f64], b: &[f64], blocks: usize, function: impl Fn(usize, f6
 }
 
 /// Whether the pair's pattern is a fine one, or square waves describe it better than smooth ones, as in a digital net.
-fn is_checkered(a: &Even, b: &Even) -> bool {
-    let blocks = (a.values.min(b.values) / 8).next_power_of_two().clamp(4, MAX_BLOCKS);
+fn is_checkered(a: &Even, b: &Even, points: usize, columns: usize) -> bool {
+    let blocks = (points / 8).next_power_of_two().clamp(4, MAX_BLOCKS).min(1 << a.values.min(b.values).ilog2());
     let walsh = |k: usize, rank: f64| 1.0 - 2.0 * f64::from((k & (rank * blocks as f64) as usize).count_ones() % 2);
     let cosine = |k: usize, rank: f64| 2f64.sqrt() * (PI * k as f64 * rank).cos();
     let largest = |sizes: ArrayView2<f64>| sizes.fold(0.0, |largest: f64, &size| largest.max(size));
-    let square = largest(coefficients(&a.ranks, &b.ranks, blocks, walsh).view());
+    let mut square = coefficients(&a.ranks, &b.ranks, blocks, walsh);
+    // A net of few columns is even on all but its finest cells.
+    let slices = |function: usize| blocks >> (function + 1).trailing_zeros();
+    for ((k, l), size) in square.indexed_iter_mut() {
+        if slices(k) * slices(l) * columns * columns < points {
+            *size = 0.0;
+        }
+    }
+    let square = largest(square.view());
     let smooth = coefficients(&a.ranks, &b.ranks, blocks, cosine);
     square > BLOCKY * largest(smooth.view()) || largest(smooth.view()) > FINE * largest(smooth.slice(s![..2, ..2]))
 }
@@ -119,7 +86,9 @@ fn follows_lines(a: &[f64], b: &[f64]) -> bool {
         Classes::binned(a, bins).information(&Classes::binned(b, bins)) - bias
     };
     let finest = rows.sqrt() as usize;
-    [finest, finest / 2, finest / 4].into_iter().any(|bins| bins > 1 && information(bins) > SHARP * cloud)
+    [finest, finest / 2, finest / 4]
+        .into_iter()
+        .any(|bins| bins > 1 && information(bins) > (SHARP * cloud).max(cloud + SHARP_NATS))
 }
 
 /// Whether the points lie on one unbroken curve, along which `b` is a function of `a` with up to two branches.
@@ -150,11 +119,14 @@ fn even_columns(x: ArrayView2<f64>, columns: &[Column], wanted: impl Fn(usize) -
     let spacings: Vec<_> = (0..x.ncols()).into_par_iter().map(of_column).collect();
     let sorted = spacings.iter().flatten().map(|spacings| spacings.unevenness).sorted_by(f64::total_cmp).collect_vec();
     let even = |column: usize| {
-        let &Spacings { values, unevenness, aperiodicity } = spacings[column].as_ref().filter(|_| wanted(column))?;
+        let &Spacings { layout, values, unevenness } = spacings[column].as_ref().filter(|_| wanted(column))?;
         let own_weight = values as f64 / (values as f64 + POOLED_VALUES);
-        let pooled = own_weight * unevenness + (1.0 - own_weight) * sorted[sorted.len() / 2];
-        let is_lattice = aperiodicity < PERIODIC;
-        (is_lattice || pooled < EVEN).then(|| Even { is_lattice, values, ranks: midranks(x.column(column)) })
+        let is_even = match layout {
+            Layout::Lattice => true,
+            Layout::Scattered => own_weight * unevenness + (1.0 - own_weight) * sorted[sorted.len() / 2] < EVEN,
+            Layout::Tied => x.ncols() >= MANY_COLUMNS && unevenness.max(sorted[sorted.len() / 2]) < EVEN / 2.0,
+        };
+        is_even.then(|| Even { layout, values, ranks: midranks(x.column(column)) })
     };
     (0..x.ncols()).into_par_iter().map(even).collect()
 }
@@ -167,11 +139,17 @@ enum Origin {
     Unclear,
 }
 
-fn origin(a: &Even, b: &Even, tie: Tie) -> Origin {
-    let on_lattices = a.is_lattice && b.is_lattice;
-    if follows_curve(&a.ranks, &b.ranks) || follows_curve(&b.ranks, &a.ranks) || (tie == Tie::Linear && !on_lattices) {
+fn origin(a: &Even, b: &Even, tie: Tie, columns: usize) -> Origin {
+    let on_lattices = a.layout == Layout::Lattice && b.layout == Layout::Lattice;
+    let points = a.ranks.iter().zip(&b.ranks).map(|(a, b)| (a.to_bits(), b.to_bits())).unique().count();
+    let is_nested = [a, b].iter().any(|column| column.layout == Layout::Tied && column.values == points);
+    if is_nested
+        || follows_curve(&a.ranks, &b.ranks)
+        || follows_curve(&b.ranks, &a.ranks)
+        || (tie == Tie::Linear && !on_lattices)
+    {
         Origin::Real
-    } else if (on_lattices && follows_lines(&a.ranks, &b.ranks)) || is_checkered(a, b) {
+    } else if (on_lattices && follows_lines(&a.ranks, &b.ranks)) || is_checkered(a, b, points, columns) {
         Origin::Generator
     } else if on_lattices {
         Origin::Unclear
@@ -188,7 +166,7 @@ pub(super) fn without_patterns(mut links: Vec<Link>, x: ArrayView2<f64>, columns
     }
     let even = even_columns(x, columns, |column| links.iter().any(|link| link.columns.contains(&column)));
     let of_link = |link: &Link| match link.columns.map(|column| even[column].as_ref()) {
-        [Some(a), Some(b)] => origin(a, b, link.tie),
+        [Some(a), Some(b)] => origin(a, b, link.tie, columns.len()),
         _ => Origin::Real,
     };
     let origins: Vec<_> = links.par_iter().map(of_link).collect();

@@ -7,11 +7,12 @@ mod constraints;
 mod designs;
 mod pairs;
 mod repeats;
+mod spacings;
 
 use std::fmt;
 
 use itertools::Itertools;
-use ndarray::ArrayView2;
+use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 
 use self::{pairs::Column, repeats::Repeats};
@@ -63,13 +64,19 @@ pub(super) fn links(x: ArrayView2<f64>, inputs: &[Input]) -> Vec<Link> {
     let sample = thin(x, TESTED_ROWS);
     let column = |column: usize| Column::new(sample.column(column), inputs[column].law.levels().is_some());
     let columns: Vec<_> = (0..x.ncols()).into_par_iter().map(column).collect();
+    if let Some(rows) = repeats::rows_outside_sweeps(x, &columns) {
+        return if rows.len() < 3 { Vec::new() } else { links(x.select(Axis(0), &rows).view(), inputs) };
+    }
     let repeats = Repeats::new(x, sample.view(), &columns);
 
     let pairs = (0..x.ncols()).flat_map(|b| (0..b).map(move |a| (a, b))).collect_vec();
     let test = |&(a, b): &(usize, usize)| {
         let on = |rows: f64| pairs::test(&columns[a], &columns[b], rows, FALSE_ALARM / pairs.len() as f64);
         // Most pairs show nothing even if every row counts, which spares counting their repeats.
-        on(sample.nrows() as f64)?;
+        let tie = on(sample.nrows() as f64)?;
+        if columns[a].is_in_step_with(&columns[b]) {
+            return Some(Link::new(a, b, tie));
+        }
         Some(Link::new(a, b, on(repeats.rows_for_pair(a, b))?))
     };
     let may_be_tied = |&&(a, b): &&(usize, usize)| !(repeats.is_free(a) && repeats.is_free(b));

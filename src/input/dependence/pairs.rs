@@ -78,6 +78,12 @@ impl Column {
         let ranks = untied.then(|| ranks.iter().map(|rank| (rank - 0.5) / norm).collect());
         Self { categorical, values, ranks, binnings }
     }
+
+    /// Whether two numbers put the rows in one order, or its reverse, over too many values for that to be chance.
+    pub(super) fn is_in_step_with(&self, other: &Self) -> bool {
+        let correlation = self.ranks.as_ref().zip(other.ranks.as_ref()).map(|(a, b)| dot(a, b));
+        self.values.count >= 10 && correlation.is_some_and(|correlation| correlation.abs() > 1.0 - 1e-12)
+    }
 }
 
 fn normal_tail(z: f64) -> f64 {

@@ -12,6 +12,13 @@ use crate::input::rows::RowHashes;
 const MAX_FACTOR_LEVELS: usize = 24;
 /// A value that a larger share of the rows have, such as a zero for "none", is no scenario either.
 const COMMON_VALUE: f64 = 0.125;
+/// From this many rows on, replicated rows are a small design if no two share a value.
+const LEAST_DESIGN_POINTS: usize = 8;
+/// A design has this many times the lines that independent rows would form.
+const BEYOND_CHANCE: f64 = 4.0;
+/// A table may hold up to this many sweeps of each input, of at least this many runs.
+const MAX_SWEEPS: usize = 3;
+const LEAST_SWEEP: usize = 4;
 
 /// A way in which the rows repeat scenarios.
 struct Scenarios {
@@ -38,7 +45,9 @@ fn effective_rows(classes: &Classes, common: f64) -> f64 {
 
 impl Scenarios {
     fn new(key: &Classes, common: f64, columns: &[Column]) -> Option<Self> {
-        if key.count <= MAX_FACTOR_LEVELS || key.count == key.labels.len() {
+        let is_new_in_each = |column: &Column| !column.categorical && [1, key.count].contains(&column.values.count);
+        let is_small_design = key.count >= LEAST_DESIGN_POINTS && columns.iter().all(is_new_in_each);
+        if (key.count <= MAX_FACTOR_LEVELS && !is_small_design) || key.count == key.labels.len() {
             return None;
         }
         let mut examples = vec![0; key.count];
@@ -67,17 +76,55 @@ impl Walk {
         let hashes = RowHashes::new(x);
         let varying = columns.iter().positions(|column| column.values.count > 1).collect_vec();
         let lines: Vec<_> = varying.par_iter().map(|&column| hashes.lines(column)).collect();
-        let most = lines.iter().map(|lines| lines.count).max()?;
-        let taking_turns = lines.iter().positions(|lines| 2 * lines.count >= most).map(|k| varying[k]).collect_vec();
+        let most = lines.iter().map(|lines| lines.lengths.len()).max()?;
+        let with_lines = |share: f64| {
+            let enough = lines.iter().positions(|lines| lines.lengths.len() as f64 >= share * most as f64);
+            enough.map(|k| varying[k]).collect_vec()
+        };
         let lines_per_row: f64 = lines.iter().map(|lines| lines.share).sum();
-        if 2 * taking_turns.len() < varying.len() || lines_per_row < 0.5 {
+        if 2 * with_lines(0.5).len() < varying.len() || lines_per_row < 0.5 {
+            return None;
+        }
+        // Rounded measurements form lines by chance. So do the few levels of a Morris design, which is a walk anyway.
+        let kinds = varying.iter().map(|&column| effective_rows(&columns[column].values, 1.0)).collect_vec();
+        let by_chance = x.nrows() as f64 * kinds.iter().sum::<f64>() / kinds.iter().product::<f64>();
+        let has_many_values = varying.iter().any(|&column| columns[column].values.count > MAX_FACTOR_LEVELS);
+        if has_many_values && lines_per_row < BEYOND_CHANCE * by_chance {
             return None;
         }
         // On a grid every row lies on lines, and yet each is a choice of its own, which a constraint may have ruled out.
         let off_grid = 1.0 - lines.iter().map(|lines| lines.share).fold(0.0, f64::max);
         let rows_per_base_point = 1.0 + off_grid * (x.nrows() as f64 / most as f64 - 1.0);
-        Some(Self { rows_per_base_point, free: if off_grid >= 0.5 { taking_turns } else { Vec::new() } })
+        // A constraint also breaks some of its columns' lines.
+        Some(Self { rows_per_base_point, free: if off_grid >= 0.5 { with_lines(0.8) } else { Vec::new() } })
     }
+}
+
+/// The rows that are not part of a sweep of one input about a base point, if the table has such sweeps. Those rows all
+/// repeat the base point, and would tie its columns together.
+pub(super) fn rows_outside_sweeps(x: ArrayView2<f64>, columns: &[Column]) -> Option<Vec<usize>> {
+    let has_base = |column: &Column| {
+        column.values.count > LEAST_SWEEP && column.values.count + LEAST_SWEEP <= column.values.labels.len()
+    };
+    let candidates = columns.iter().positions(has_base).collect_vec();
+    if candidates.len() < 2 {
+        return None;
+    }
+    let hashes = RowHashes::new(x);
+    let mut outside = vec![true; x.nrows()];
+    let mut swept = 0;
+    for column in candidates {
+        let lines = hashes.lines(column);
+        let sweeps =
+            lines.lengths.iter().filter(|(_, length)| *length >= LEAST_SWEEP).map(|(key, _)| *key).collect_vec();
+        if (1..=MAX_SWEEPS).contains(&sweeps.len()) && sweeps.len() == lines.lengths.len() && lines.share < 0.6 {
+            swept += 1;
+            for (row, key) in hashes.without(column).iter().enumerate() {
+                outside[row] &= !sweeps.contains(key);
+            }
+        }
+    }
+    (swept > 1).then(|| outside.into_iter().positions(|is_outside| is_outside).collect())
 }
 
 impl<'a> Repeats<'a> {
@@ -90,8 +137,8 @@ impl<'a> Repeats<'a> {
         let mut walk = None;
         if columns.iter().filter(|column| column.values.count == sample.nrows()).count() < 2 {
             let hashes = RowHashes::new(sample);
-            let of_rows = |keys: &[u64]| Scenarios::new(&Classes::of(keys), 1.0, columns);
-            scenarios.extend(of_rows(&hashes.whole));
+            scenarios.extend(Scenarios::new(&Classes::of(&hashes.whole), 1.0, columns));
+            let of_rows = |keys: &[u64]| Scenarios::new(&Classes::of(keys), COMMON_VALUE, columns);
             scenarios.par_extend((0..columns.len()).into_par_iter().filter_map(|left| of_rows(&hashes.without(left))));
             walk = Walk::find(x, columns);
         }
