@@ -94,3 +94,11 @@ def test_designs_that_span_their_laws_raise_no_doubt(kind):
 def test_replicates_and_sparse_counts_raise_no_doubt(seed):
     assert "cannot settle" not in rk.fit(np.repeat(cube(20, 3, seed), 5, 0), np.zeros(100), inputs=(0, 1)).summary()
     assert "cannot settle" not in rk.fit(np.random.default_rng(seed).poisson(0.15, (150, 5)), np.zeros(150)).summary()
+
+
+def test_a_sequence_too_short_to_part_its_columns():
+    X = qmc.Halton(20, scramble=False).random(50)
+    model = rk.fit(X, X[:, 19] + X[:, 0])
+    assert not model.groups
+    assert model.summary().startswith("The runs cannot settle")
+    assert np.ptp(model.sobol().total_interval[19]) > 0.8

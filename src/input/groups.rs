@@ -151,7 +151,7 @@ pub(crate) fn partition(
         !(is_within && link.columns.into_iter().any(is_conditional))
     });
     let has_law = |columns: &[usize]| columns.iter().any(|&column| inputs[column].law.is_declared());
-    for link in links.iter().filter(|_| declared.is_none()) {
+    for link in links.iter().filter(|link| declared.is_none() && link.tie != Tie::InStep) {
         if !link.columns.iter().any(|&column| has_law(&groups[position(&groups, column)].columns)) {
             merge(&mut groups, link.columns, link.describe(inputs), inputs);
         }

@@ -122,7 +122,7 @@ fn even_columns(x: ArrayView2<f64>, columns: &[Column], wanted: impl Fn(usize) -
         let &Spacings { layout, values, unevenness } = spacings[column].as_ref().filter(|_| wanted(column))?;
         let own_weight = values as f64 / (values as f64 + POOLED_VALUES);
         let is_even = match layout {
-            Layout::Lattice => true,
+            Layout::Ramp | Layout::Lattice => true,
             Layout::Scattered => own_weight * unevenness + (1.0 - own_weight) * sorted[sorted.len() / 2] < EVEN,
             Layout::Tied => x.ncols() >= MANY_COLUMNS && unevenness.max(sorted[sorted.len() / 2]) < EVEN / 2.0,
         };
@@ -137,17 +137,17 @@ enum Origin {
     Generator,
     /// Both columns lie on lattices, in no plain pattern.
     Unclear,
+    /// Both are ramps along one curve, as the last columns of a short Halton sequence are.
+    Ramps,
 }
 
 fn origin(a: &Even, b: &Even, tie: Tie, columns: usize) -> Origin {
-    let on_lattices = a.layout == Layout::Lattice && b.layout == Layout::Lattice;
+    let on_lattices = [a, b].iter().all(|column| matches!(column.layout, Layout::Ramp | Layout::Lattice));
     let points = a.ranks.iter().zip(&b.ranks).map(|(a, b)| (a.to_bits(), b.to_bits())).unique().count();
     let is_nested = [a, b].iter().any(|column| column.layout == Layout::Tied && column.values == points);
-    if is_nested
-        || follows_curve(&a.ranks, &b.ranks)
-        || follows_curve(&b.ranks, &a.ranks)
-        || (tie == Tie::Linear && !on_lattices)
-    {
+    if follows_curve(&a.ranks, &b.ranks) || follows_curve(&b.ranks, &a.ranks) {
+        if a.layout == Layout::Ramp && b.layout == Layout::Ramp { Origin::Ramps } else { Origin::Real }
+    } else if is_nested || (tie == Tie::Linear && !on_lattices) {
         Origin::Real
     } else if (on_lattices && follows_lines(&a.ranks, &b.ranks)) || is_checkered(a, b, points, columns) {
         Origin::Generator
@@ -172,6 +172,11 @@ pub(super) fn without_patterns(mut links: Vec<Link>, x: ArrayView2<f64>, columns
     let origins: Vec<_> = links.par_iter().map(of_link).collect();
     // One generator made all the lattices, so its plain patterns vouch for its faint ones.
     let is_generated = origins.contains(&Origin::Generator);
-    let is_real = |origin: &Origin| *origin == Origin::Real || (*origin == Origin::Unclear && !is_generated);
-    links.into_iter().zip(origins).filter(|(_, origin)| is_real(origin)).map(|(link, _)| link).collect()
+    let judge = |(link, origin): (Link, Origin)| match origin {
+        Origin::Generator => None,
+        Origin::Unclear if is_generated => None,
+        Origin::Ramps if is_generated => Some(Link { tie: Tie::InStep, ..link }),
+        _ => Some(link),
+    };
+    links.into_iter().zip(origins).filter_map(judge).collect()
 }

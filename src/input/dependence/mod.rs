@@ -47,6 +47,8 @@ pub(crate) enum Tie {
     Combinations,
     Linear,
     Exclusive,
+    /// A sequence of independent inputs is too short to have parted them. That is a blind spot, and no reason to group.
+    InStep,
 }
 
 impl fmt::Display for Tie {
@@ -56,6 +58,7 @@ impl fmt::Display for Tie {
             Self::Combinations => write!(formatter, "some combinations of their values are rare or absent"),
             Self::Linear => write!(formatter, "they obey a linear constraint"),
             Self::Exclusive => write!(formatter, "they are never on together"),
+            Self::InStep => write!(formatter, "the design moves them in step"),
         }
     }
 }

@@ -13,6 +13,8 @@ const PERIODIC: f64 = 0.25;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Layout {
+    /// All gaps are the same, and each value occurs once.
+    Ramp,
     /// The gaps repeat, as in a union of even grids.
     Lattice,
     /// The values recur, as levels and rounded numbers do.
@@ -66,6 +68,8 @@ impl Spacings {
         let is_one_grid = mean(change_of_gap, 1) < aperiodicity.min(PERIODIC) + PERIODIC / 2.0;
         let layout = if 10 * values.len() < 9 * column.len() && is_one_grid {
             Layout::Tied
+        } else if mean(change_of_gap, 1) < PERIODIC / 5.0 {
+            Layout::Ramp
         } else if aperiodicity < PERIODIC {
             Layout::Lattice
         } else {
