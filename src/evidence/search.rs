@@ -43,6 +43,7 @@ const MAX_COMPONENTS: usize = 4;
 const MARGIN: f64 = 3.0;
 /// The most steps of one ascent.
 const STEPS: usize = 20;
+/// The same, for a state that is called from the reserve.
 const RESERVE_STEPS: usize = 3;
 /// A search that was misled, and ends with more than this error, is made again with so many overlooked rows in view.
 const LEAST_MISLED_ERROR: f64 = 0.02;
@@ -205,12 +206,14 @@ impl Search {
 
     /// Random points, at which each unit of inputs takes its values from a row of its own.
     fn probe(&self, rng: &mut impl Rng) -> Points {
-        let (sample, mut picks) = (&self.sample, HashMap::new());
+        let (sample, active) = (&self.sample, self.basis.inputs());
+        let mut picks = HashMap::new();
         let column = |(input, unit): (usize, &usize)| {
             let rows = picks
                 .entry(*unit)
                 .or_insert_with(|| (0..PROBE_POINTS).map(|_| rng.random_range(0..sample.len())).collect_vec());
-            rows.iter().map(|&row| sample.axes[input].stencil(sample.positions(input)[row])).collect()
+            let stencil = |&row: &usize| sample.axes[input].stencil(sample.positions(input)[row]);
+            if active.contains(&input) { rows.iter().map(stencil).collect() } else { Vec::new() }
         };
         Points { count: PROBE_POINTS, stencils: self.limit.unit_of.iter().enumerate().map(column).collect() }
     }
@@ -220,8 +223,8 @@ impl Search {
         let reserve = std::mem::take(&mut self.reserve);
         let (sample, mut rng) = (&self.sample, Xoshiro256PlusPlus::seed_from_u64(seed));
         let probe = self.probe(&mut rng);
-        let wide_probe = (0..if self.is_suspect { WIDE_PROBES } else { 0 }).map(|_| self.probe(&mut rng));
-        let wide_probe = wide_probe.collect_vec();
+        let wide_probes = if self.is_suspect { WIDE_PROBES } else { 0 };
+        let wide_probe = (0..wide_probes).map(|_| self.probe(&mut rng)).collect();
         let units = checked_units(sample.rows.iter().map(|&row| labels[row]));
         let checks = Checks { units, probe, wide_probe, seed };
         let states = self.rivals.iter().chain([&self.state]).cloned().collect_vec();

@@ -33,6 +33,7 @@ pub(super) struct Repeats<'a> {
     scenarios: Vec<Scenarios>,
     /// What the rows amount to, if they were made by moving one input at a time.
     walked_rows: f64,
+    /// The columns that such a walk moves freely.
     free: Vec<usize>,
 }
 
@@ -86,8 +87,9 @@ impl Walk {
             return None;
         }
         // Rounded measurements form lines by chance. So do the few levels of a Morris design, which is a walk anyway.
-        let kinds = varying.iter().map(|&column| effective_rows(&columns[column].values, 1.0)).collect_vec();
-        let by_chance = x.nrows() as f64 * kinds.iter().sum::<f64>() / kinds.iter().product::<f64>();
+        let effective_values = varying.iter().map(|&column| effective_rows(&columns[column].values, 1.0)).collect_vec();
+        let by_chance =
+            x.nrows() as f64 * effective_values.iter().sum::<f64>() / effective_values.iter().product::<f64>();
         let has_many_values = varying.iter().any(|&column| columns[column].values.count > MAX_FACTOR_LEVELS);
         if has_many_values && lines_per_row < BEYOND_CHANCE * by_chance {
             return None;
