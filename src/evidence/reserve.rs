@@ -10,6 +10,8 @@ use super::{conclusion::Conclusion, state::State};
 pub(super) const FRESH_ROWS: usize = 4096;
 /// An error this many times another is no bad luck.
 pub(super) const DISAPPOINTMENT: f64 = 2.0;
+/// A fit to pure noise can do this well on a trial, so there is then nothing to keep.
+const NOISE_LIKE: f64 = 0.9;
 
 /// A state, and its mean square error on rows that it has not seen.
 pub(super) struct Trial {
@@ -34,7 +36,7 @@ impl Reserve {
             self.plain = Some(plain.humbled());
         }
         let best = rivals.iter().fold(&leader, |best, rival| if rival.error < best.error { rival } else { best });
-        if best.error < self.best.as_ref().map_or(1.0, |(_, error)| *error) {
+        if best.error < self.best.as_ref().map_or(NOISE_LIKE, |(_, error)| *error) {
             self.best = Some((State { is_frozen: true, ..best.humbled() }, best.error));
         }
         if leader.error > DISAPPOINTMENT * best.error.min(leader.state.surprise) {

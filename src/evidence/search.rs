@@ -182,7 +182,7 @@ impl Search {
 
     /// Whether an error on many rows shows that the first rows gave a false picture.
     fn was_misled(&self, error: f64) -> bool {
-        self.sample.len() > WHOLE_ROWS && error > (DISAPPOINTMENT * self.first_promise).clamp(LEAST_MISLED_ERROR, 1.0)
+        self.sample.len() > WHOLE_ROWS && error > (DISAPPOINTMENT * self.first_promise).max(LEAST_MISLED_ERROR)
     }
 
     /// If the search was misled, the rows that are most extreme and worst fitted. A subsample holds too few of the
