@@ -8,7 +8,7 @@ use super::{
     Input,
     conditions::{Condition, fill, is_present},
     dependence::{Link, Tie, links},
-    rows::{class_sizes, label_distinct, midranks, thin},
+    rows::{class_examples, class_sizes, count_distinct, label_distinct, midranks, thin},
 };
 use crate::{Result, error::require};
 
@@ -75,6 +75,10 @@ fn position(groups: &[Group], column: usize) -> usize {
     groups.iter().position(|group| group.columns.contains(&column)).expect("a partition")
 }
 
+fn is_within(link: &Link, group: &Group) -> bool {
+    link.columns.iter().all(|column| group.columns.contains(column))
+}
+
 /// Puts two columns in one group.
 fn merge(groups: &mut Vec<Group>, columns: [usize; 2], reason: String, inputs: &[Input]) {
     let [first, second] = columns.map(|column| position(groups, column));
@@ -109,10 +113,7 @@ fn independent_rows(x: ArrayView2<f64>, inputs: &[Input], conditions: &[Conditio
 fn tabulate(x: ArrayView2<f64>) -> (Array2<f64>, Vec<f64>) {
     let rows = if label_distinct(x).1 > JOINT_ROWS { thin(x, JOINT_ROWS) } else { x.to_owned() };
     let (labels, count) = label_distinct(rows.view());
-    let mut examples = vec![0; count];
-    for (row, &label) in labels.iter().enumerate() {
-        examples[label] = row;
-    }
+    let examples = class_examples(&labels, count);
     let weights = class_sizes(&labels, count).into_iter().map(|size| size / rows.nrows() as f64);
     (rows.select(Axis(0), &examples), weights.collect())
 }
@@ -125,7 +126,7 @@ fn is_likely_output(column: usize, x: ArrayView2<f64>, inputs: &[Input], links: 
     partners.len() > 1
         && inputs[column].law.levels().is_none()
         && !pairs().any(|pair| pair.iter().all(|member| partners.contains(member)))
-        && 10 * label_distinct(x.column(column).insert_axis(Axis(1))).1 > 9 * x.nrows()
+        && 10 * count_distinct(x.column(column)) > 9 * x.nrows()
 }
 
 /// An input that exists only sometimes always joins its switch. Other dependent columns are grouped unless `declared`
@@ -147,8 +148,7 @@ pub(crate) fn partition(
     let mut links = links(x, inputs);
     let is_conditional = |column: usize| conditions.iter().any(|condition| condition.column == column);
     links.retain(|link| {
-        let is_within = link.columns.iter().map(|&column| position(&groups, column)).all_equal();
-        !(is_within && link.columns.into_iter().any(is_conditional))
+        !(link.columns.into_iter().any(is_conditional) && groups.iter().any(|group| is_within(link, group)))
     });
     let has_law = |columns: &[usize]| columns.iter().any(|&column| inputs[column].law.is_declared());
     for link in links.iter().filter(|link| declared.is_none() && link.tie != Tie::InStep) {
@@ -161,7 +161,6 @@ pub(crate) fn partition(
     }
     groups.sort_by_key(|group| group.columns.iter().min().copied());
 
-    let is_within = |link: &Link, group: &Group| link.columns.iter().all(|column| group.columns.contains(column));
     for group in &mut groups {
         group.independent |= has_law(&group.columns) && !links.iter().any(|link| is_within(link, group));
     }

@@ -22,6 +22,19 @@ pub(crate) fn label_distinct(x: ArrayView2<f64>) -> (Vec<usize>, usize) {
     (labels, count)
 }
 
+pub(crate) fn count_distinct(column: ArrayView1<f64>) -> usize {
+    label_distinct(column.insert_axis(Axis(1))).1
+}
+
+/// A row that has each of `count` labels.
+pub(crate) fn class_examples(labels: &[usize], count: usize) -> Vec<usize> {
+    let mut examples = vec![0; count];
+    for (row, &label) in labels.iter().enumerate() {
+        examples[label] = row;
+    }
+    examples
+}
+
 /// How many rows have each of `count` labels.
 pub(crate) fn class_sizes(labels: &[usize], count: usize) -> Vec<f64> {
     let mut sizes = vec![0.0; count];

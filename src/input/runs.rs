@@ -8,7 +8,7 @@ use super::{
     Input,
     conditions::{self, Condition, is_present},
     failures,
-    rows::label_distinct,
+    rows::{count_distinct, label_distinct},
     table::{Blanks, Table, is_blank},
 };
 use crate::{
@@ -67,8 +67,8 @@ fn number_cells(x: ArrayView2<f64>, inputs: &[Input]) -> Vec<usize> {
     if count > LEVEL_CELLS {
         return cells;
     }
-    let levels = |column: ArrayView1<f64>| label_distinct(column.insert_axis(Axis(1))).1;
-    let varying = x.columns().into_iter().map(levels).zip(inputs).filter(|(levels, _)| *levels > 1).collect_vec();
+    let varying =
+        x.columns().into_iter().map(count_distinct).zip(inputs).filter(|(levels, _)| *levels > 1).collect_vec();
     let unordered = varying.iter().all(|(levels, input)| *levels == 2 || input.law.levels().is_some());
     let factorial = varying.iter().map(|(levels, _)| *levels as f64).product::<f64>() == count as f64;
     // Many values of a lone number sample a curve, and are not all there is.
@@ -190,8 +190,7 @@ impl<'a> Runs<'a> {
     /// A column, and how many scenarios the rows amount to, if they are scenarios that recur with that column changed.
     pub(crate) fn recurring_scenarios(&self) -> Option<(usize, usize)> {
         let (rows, columns) = (self.x.slice(s![..self.x.nrows().min(20_000), ..]), 0..self.x.ncols());
-        let counts =
-            rows.columns().into_iter().map(|column| label_distinct(column.insert_axis(Axis(1))).1).collect_vec();
+        let counts = rows.columns().into_iter().map(count_distinct).collect_vec();
         let (most, distinct) = (*counts.iter().max()?, label_distinct(rows).1);
         let without = |left: usize| {
             label_distinct(rows.select(Axis(1), &columns.clone().filter(|&other| other != left).collect_vec()).view()).1

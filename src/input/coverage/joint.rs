@@ -1,5 +1,7 @@
 //! Blind spots that no single input shows: combinations that the runs avoid.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use ndarray::{Array1, Array2, Axis, s};
 use rand::{RngExt, SeedableRng};
@@ -8,7 +10,7 @@ use rayon::prelude::*;
 
 use super::{BRIDGED, BlindSpot, Cause, Coverage, FALSE_ALARM, LEAST_AREA};
 use crate::{
-    input::{conditions::is_present, rows::RowHashes},
+    input::conditions::is_present,
     linalg::{eigh, gram},
 };
 
@@ -29,7 +31,7 @@ struct Sweep {
     share: f64,
 }
 
-impl Coverage<'_> {
+impl Coverage<'_, '_> {
     pub(super) fn add_joint_spots(&self, suspects: &[[usize; 2]], spots: &mut Vec<BlindSpot>) {
         let sweeps: Vec<_> = (0..self.inputs.len()).into_par_iter().filter_map(|column| self.sweep(column)).collect();
         if let Some(spot) = self.one_at_a_time(&sweeps) {
@@ -71,9 +73,9 @@ impl Coverage<'_> {
         }
         // Columns that are mostly zero may never meet by chance. They are seldom moved with all else held, and some
         // of them do meet.
-        let hashes = RowHashes::new(self.x);
-        let is_deliberate =
-            |sweep: &&Sweep| self.is_continuous(sweep.column) || hashes.lines(sweep.column).share > sweep.share / 2.0;
+        let is_deliberate = |sweep: &&Sweep| {
+            self.is_continuous(sweep.column) || self.hashes.lines(sweep.column).share > sweep.share / 2.0
+        };
         let deliberate = sweeps.iter().filter(is_deliberate).collect_vec();
         let pairs = deliberate.into_iter().array_combinations().filter(|[a, b]| self.are_apart(a.column, b.column));
         let (meeting, avoiding): (Vec<_>, Vec<_>) =
@@ -127,10 +129,10 @@ impl Coverage<'_> {
     }
 
     /// For each run, the points along an input that it speaks for.
-    fn reaches(&self, column: usize) -> Vec<[usize; 2]> {
+    fn reaches(&self, column: usize) -> Vec<[u8; 2]> {
         let margin = self.margin(column);
         let reach = if self.inputs[column].law.levels().is_some() { 0.0 } else { BRIDGED };
-        let point = |probability: f64| (probability.clamp(0.0, 1.0) * RASTER as f64).round() as usize;
+        let point = |probability: f64| (probability.clamp(0.0, 1.0) * RASTER as f64).round() as u8;
         let of_run = |&row: &usize| {
             let [from, to] = margin.span(self.x[[row, column]]);
             let exists = is_present(self.conditions, column, self.x.row(row));
@@ -140,9 +142,13 @@ impl Coverage<'_> {
     }
 
     fn in_planes(&self, suspects: &[[usize; 2]]) -> Vec<BlindSpot> {
+        let apart = suspects.iter().filter(|[a, b]| self.are_apart(*a, *b)).unique().take(MAX_PLANES).collect_vec();
+        let columns = apart.iter().copied().flatten().copied().unique().collect_vec();
+        let reaches: BTreeMap<_, _> = columns.into_par_iter().map(|column| (column, self.reaches(column))).collect();
         let of_pair = |&[a, b]: &[usize; 2]| {
             let mut covered = Array2::from_elem((RASTER, RASTER), false);
-            for (along, across) in self.reaches(a).into_iter().zip(self.reaches(b)).unique() {
+            for (along, across) in reaches[&a].iter().zip(&reaches[&b]).unique() {
+                let (along, across) = (along.map(usize::from), across.map(usize::from));
                 covered.slice_mut(s![along[0]..along[1], across[0]..across[1]]).fill(true);
             }
             // What either input lacks alone is a blind spot of its own.
@@ -153,7 +159,6 @@ impl Coverage<'_> {
             let share = open as f64 / covered.len() as f64;
             (share > LEAST_AREA).then(|| BlindSpot { columns: vec![a, b], share, cause: Cause::Combinations })
         };
-        let apart = suspects.iter().filter(|[a, b]| self.are_apart(*a, *b));
-        apart.unique().take(MAX_PLANES).collect_vec().into_par_iter().filter_map(of_pair).collect()
+        apart.into_par_iter().filter_map(of_pair).collect()
     }
 }

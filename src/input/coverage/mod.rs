@@ -85,15 +85,16 @@ impl Margin {
 }
 
 /// The runs of one output, among the rows of a table that gives the observed laws.
-pub(crate) struct Coverage<'a> {
+pub(crate) struct Coverage<'a, 'table> {
     pub(crate) x: ArrayView2<'a, f64>,
+    pub(crate) hashes: &'a RowHashes<'table>,
     pub(crate) inputs: &'a [Input],
     pub(crate) conditions: &'a [Condition],
     pub(crate) units: &'a [Unit],
     pub(crate) runs: &'a [usize],
 }
 
-impl Coverage<'_> {
+impl Coverage<'_, '_> {
     /// The blind spots, largest first. `suspects` are the pairs of columns that the runs may not have crossed fully.
     pub(crate) fn blind_spots(&self, suspects: &[[usize; 2]]) -> Vec<BlindSpot> {
         let mut spots: Vec<_> =
@@ -161,9 +162,8 @@ impl Coverage<'_> {
         }
 
         // Replicates are no further chances to fill a gap.
-        let hashes = RowHashes::new(self.x).whole;
         let present = self.runs.iter().filter(|&&row| is_present(self.conditions, column, self.x.row(row)));
-        let places = present.map(|&row| hashes[row]).unique().count();
+        let places = present.map(|&row| self.hashes.whole[row]).unique().count();
         let tries = (gaps.len() * self.inputs.len()) as f64;
         let is_unlikely = tries * (1.0 - gaps[widest]).max(0.0).powf(places as f64) < FALSE_ALARM;
         let has_levels = self.is_continuous(column)

@@ -6,7 +6,7 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::pairs::{Classes, Column};
-use crate::input::rows::RowHashes;
+use crate::input::rows::{RowHashes, class_examples};
 
 /// Up to this many repeated combinations are the levels of one factor, and not a sample of scenarios.
 const MAX_FACTOR_LEVELS: usize = 24;
@@ -51,10 +51,7 @@ impl Scenarios {
         if (key.count <= MAX_FACTOR_LEVELS && !is_small_design) || key.count == key.labels.len() {
             return None;
         }
-        let mut examples = vec![0; key.count];
-        for (row, &label) in key.labels.iter().enumerate() {
-            examples[label] = row;
-        }
+        let examples = class_examples(&key.labels, key.count);
         let is_held = |column: &Column| {
             let values = &column.values.labels;
             key.labels.iter().zip(values).all(|(&label, &value)| values[examples[label]] == value)
