@@ -5,33 +5,39 @@
 //! - [`penalized`] is the RKHS ridge group sparse estimator, on [`GramMatrices`].
 //! - A [`Monitor`] follows and cancels either. Work runs on rayon's current pool.
 
+// From the bottom up: error, linalg, monitor, data, basis, surrogate, analysis, model, fitting, penalized, report,
+// format, python. No module imports from a later one.
+mod analysis;
+mod basis;
+mod data;
 mod error;
-mod evidence;
-mod gram;
-mod input;
-mod kernel;
+mod fitting;
+mod format;
 mod linalg;
 mod model;
 mod monitor;
 pub mod penalized;
 #[cfg(feature = "python")]
 mod python;
-mod replace;
-mod saved;
+mod report;
+mod surrogate;
 
+pub use analysis::{effect::Effect, indices::SobolIndices};
+pub use data::{Group, Input, Law, Term, runs::Missing};
 pub use error::{Error, Result};
-pub use evidence::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS, fit, fit_many};
-pub use gram::{
-    GramMatrices, GramOptions, GramSpectra, Grams, MAX_MATRIX_BYTES, MAX_PENALIZED_ROWS, MAX_TERMS, SpectraOptions,
-    Spectrum, Term,
-};
-pub use input::{Group, Input, Law, runs::Missing};
-pub use kernel::Kernel;
-pub use model::{Effect, MetaModel, MultiOutputModel, SobolIndices};
+pub use fitting::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS, fit, fit_many};
+pub use format::{FORMAT_VERSION, SavedModel, load};
+pub use model::{MetaModel, MultiOutputModel};
 pub use monitor::{Event, Monitor};
 /// The version of ndarray whose types this crate takes and returns.
 pub use ndarray;
-pub use saved::{FORMAT_VERSION, SavedModel, load};
+pub use penalized::{
+    gram::{
+        GramMatrices, GramOptions, GramSpectra, Grams, MAX_MATRIX_BYTES, MAX_PENALIZED_ROWS, MAX_TERMS, SpectraOptions,
+        Spectrum,
+    },
+    kernel::Kernel,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]

@@ -65,7 +65,9 @@ pub(crate) fn gram(a: ArrayView2<f64>) -> Array2<f64> {
         },
     );
     for row in 0..n {
-        (0..row).for_each(|column| result[[column, row]] = result[[row, column]]);
+        for column in 0..row {
+            result[[column, row]] = result[[row, column]];
+        }
     }
     result
 }
@@ -117,6 +119,24 @@ pub(crate) fn dot(a: &[f64], b: &[f64]) -> f64 {
     let mut result = [0.0];
     row_dots(a, b, &mut result);
     result[0]
+}
+
+/// Multiplies each value by its factor, for as long as there are factors.
+#[inline]
+pub(crate) fn multiply<T: std::ops::MulAssign>(values: &mut [T], factors: impl IntoIterator<Item = T>) {
+    for (value, factor) in values.iter_mut().zip(factors) {
+        *value *= factor;
+    }
+}
+
+/// The cosine of the angle between two vectors, which is their correlation if they are centred.
+pub(crate) fn cosine(a: &[f64], b: &[f64]) -> f64 {
+    dot(a, b) / (dot(a, a) * dot(b, b)).sqrt()
+}
+
+/// Each row's quadratic form.
+pub(crate) fn quadratic_forms(rows: &Array2<f64>, matrix: &Array2<f64>) -> Array1<f64> {
+    (product(rows.view(), matrix.view()) * rows).sum_axis(Axis(1))
 }
 
 pub(crate) fn mean_square(a: &[f64]) -> f64 {
@@ -209,6 +229,12 @@ impl Cholesky {
             solve_lower_triangular_in_place(self.factor().get(start.., start..), columns, Par::Seq);
         });
         root
+    }
+
+    /// The solution of L Lᵀ x = b.
+    pub(crate) fn solution(&self, mut b: Vec<f64>) -> Vec<f64> {
+        self.solve(ndarray::aview_mut1(&mut b).insert_axis(Axis(0)));
+        b
     }
 
     /// Replaces each row b by the solution of L Lᵀ x = b.

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
+from . import _core
 from ._arguments import Floats, frozen
 from ._containers import as_frame, as_record
 from ._encoding import encode
+from ._indices import SobolIndices
 from ._jobs import Job
 from ._laws import column_position
 from ._tables import Column, is_labelled_row, read_inputs
-
-if TYPE_CHECKING:
-    from ._model import MetaModel
-
-MAX_POINTS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,10 +44,50 @@ class Effect:
         return f"Effect({':'.join(self.term)}, shape {self.values.shape})"
 
 
-def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: float) -> Effect:
-    from statistics import NormalDist
+class HasTerms(Protocol):
+    """What an effect needs of a model."""
 
+    @property
+    def levels(self) -> Mapping[str, tuple[str, ...]]: ...
+    @property
+    def groups(self) -> Mapping[str, tuple[str, ...]]: ...
+    @property
+    def _core(self) -> _core.Model: ...
+    def sobol(self, level: float) -> SobolIndices: ...
+
+
+def compute_effect(model: HasTerms, term: Any, at: Any, points: int, level: float) -> Effect:
     names = model.sobol(level).names
+    positions = _read_term(term, names)
+    if isinstance(at, str) and at in names:
+        raise ValueError(f"for a pair of inputs, pass a tuple: effect(({names[positions[0]]!r}, {at!r}))")
+    if at is not None:
+        at = _for_each_input(at, len(positions))
+    if at is not None and len(at) != len(positions):
+        raise ValueError(f"at must hold a sequence of values for each of the term's {len(positions)} inputs")
+
+    codes, grids = [], []
+    for k, position in enumerate(positions):
+        columns = model.groups.get(names[position], (names[position],))
+        levels = [model.levels.get(column) for column in columns]
+        if at is None:
+            rows = model._core.grid(position, points)
+        else:
+            rows = encode(read_inputs([at[k]] if np.isscalar(at[k]) else at[k], "at", columns), columns, levels)
+        codes.append(rows)
+        grids.append(_decode(rows, levels))
+
+    shape = [len(rows) for rows in codes]
+    _core.check_effect_size(min(math.prod(shape), sys.maxsize))
+    combinations = np.hstack([rows[picks.ravel()] for rows, picks in zip(codes, np.indices(shape), strict=True)])
+    with Job("effect") as job:
+        fields = model._core.effect(positions, combinations, level, job)
+    arrays = {name: frozen(values.reshape(shape)) for name, values in fields.items()}
+    return Effect(tuple(names[position] for position in positions), frozen(grids), **arrays)
+
+
+def _read_term(term: Any, names: Sequence[str]) -> list[int]:
+    """The positions of a term's inputs."""
     if isinstance(term, str) and term not in names:
         term = term.split(":")
     positions = [column_position(key, names, "term") for key in ([term] if np.ndim(term) == 0 else term)]
@@ -57,33 +95,7 @@ def compute_effect(model: MetaModel, term: Any, at: Any, points: int, level: flo
         raise ValueError("term is empty, but must name at least one input")
     if len(set(positions)) < len(positions):
         raise ValueError(f"term is {term!r}, but must name each input once")
-    if isinstance(at, str) and at in names:
-        raise ValueError(f"for a pair of inputs, pass a tuple: effect(({names[positions[0]]!r}, {at!r}))")
-    if at is not None:
-        at = _for_each_input(at, len(positions))
-    if at is not None and len(at) != len(positions):
-        raise ValueError(f"at must hold a sequence of values for each of the term's {len(positions)} inputs")
-    codes, grids = [], []
-    for k, position in enumerate(positions):
-        columns = model.groups.get(names[position], (names[position],))
-        levels = [model.levels.get(column) for column in columns]
-        codes.append(
-            model._core.grid(position, points)
-            if at is None
-            else encode(read_inputs([at[k]] if np.isscalar(at[k]) else at[k], "at", columns), columns, levels)
-        )
-        grids.append(_decode(codes[-1], levels))
-    shape = [len(rows) for rows in codes]
-    if math.prod(shape) > MAX_POINTS:
-        raise ValueError(f"the grid has {math.prod(shape)} points, but the limit is {MAX_POINTS}; pass fewer points")
-    combinations = np.hstack([rows[picks.ravel()] for rows, picks in zip(codes, np.indices(shape), strict=True)])
-    with Job("effect") as job:
-        values, std = (flat.reshape(shape) for flat in model._core.effect(positions, combinations, job))
-    margin = NormalDist().inv_cdf((1 + level) / 2) * std
-    return Effect(
-        tuple(names[position] for position in positions),
-        *frozen([grids, values, std, values - margin, values + margin]),
-    )
+    return positions
 
 
 def _for_each_input(at: Any, inputs: int) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -124,7 +125,9 @@ def _run(
 def _distribute(X: Floats, Y: Floats, request: Request, n_threads: int | None, n_jobs: int) -> list[_core.Model]:
     """The batches are those that the core forms itself, so the result is the same wherever they run."""
     joblib = require("joblib")
-    batches = [slice(*ends) for ends in _core.chains(Y, request.failure_codes or [])]
+    with Job("fit", n_threads, progress=False) as job:
+        boundaries = _core.batch_boundaries(X, Y, request, job)
+    batches = [slice(*ends) for ends in pairwise([0, *boundaries, Y.shape[1]])]
     task = joblib.delayed(_run)
     tasks = (task(X, Y[:, batch], replace(request, outputs=request.outputs[batch]), n_threads) for batch in batches)
     return [model for models in joblib.Parallel(n_jobs=n_jobs)(tasks) for model in models]

@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from ._indices import SobolIndices
 
 # Both stop a notebook from typesetting the text between two dollar signs.
 _PLAIN = 'class="tex2jax_ignore mathjax_ignore"'
@@ -27,22 +23,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     )
 
 
-def view(paragraphs: Iterable[str], indices: SobolIndices, closing: str = "") -> str:
-    """Some text, then the indices, then any further HTML."""
-    columns: dict[str, Sequence[str]] = {"input": indices.names}
-    for name, values, ends in (
-        ("first", indices.first, indices.first_interval),
-        ("total", indices.total, indices.total_interval),
-    ):
-        columns[name] = [f"{value:.3f}" for value in values]
-        if ends is not None:
-            columns[f"{name}: interval"] = [f"{low:.3f} – {high:.3f}" for low, high in ends]
-    columns["Shapley"] = [f"{value:.3f}" for value in indices.shapley]
-    rows = list(zip(*columns.values(), strict=True))
-    parts = [f"<p>{escape(text)}</p>" for text in paragraphs]
-    parts.append(table(list(columns), (rows[k] for k in (-indices.total).argsort(kind="stable"))))
-    if joint := [
-        (" : ".join(term), f"{index:.3f}") for term, index in indices.terms.items() if len(term) > 1 and index >= 0.005
-    ]:
-        parts.append(table(["interaction", "index"], joint[:10]))
-    return f"<div {_PLAIN}>{''.join(parts)}{closing}</div>"
+def view(paragraphs: Iterable[str], *blocks: str) -> str:
+    """Some text, then blocks that are HTML already."""
+    text = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in paragraphs)
+    return f"<div {_PLAIN}>{text}{''.join(blocks)}</div>"

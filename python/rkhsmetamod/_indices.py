@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ._arguments import Floats, read_only
+from ._core import index_tables, index_text
 from ._extras import require
-from ._html import view
+from ._html import table, view
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,6 +24,7 @@ class SobolIndices:
         first_interval: Lower and upper ends, inputs × 2. None for a penalised fit.
         total_interval: Likewise.
         terms: From a tuple of names to that term's index, largest first.
+        level: The probability of the intervals.
     """
 
     names: tuple[str, ...]
@@ -32,6 +34,7 @@ class SobolIndices:
     first_interval: Floats | None
     total_interval: Floats | None
     terms: Mapping[tuple[str, ...], float]
+    level: float | None = None
 
     @classmethod
     def _from_core(cls, fields: dict[str, Any]) -> SobolIndices:
@@ -49,15 +52,13 @@ class SobolIndices:
 
     def __str__(self) -> str:
         """Every input, largest total first."""
-        width = max(map(len, ("input", *self.names)))
-        order = (-self.total).argsort(kind="stable")
-        rows = (
-            f"{self.names[k]:{width}}  {self.first[k]:.3f}  {self.total[k]:.3f}  {self.shapley[k]:.3f}" for k in order
-        )
-        return "\n".join([f"{'input':{width}}  first  total  Shapley", *rows])
+        return index_text(self)
 
     def _repr_html_(self) -> str:
-        return view([], self)
+        return view([], self._html_tables())
+
+    def _html_tables(self) -> str:
+        return "".join(table(header, rows) for header, rows in index_tables(self))
 
     def __repr__(self) -> str:
         order = (-self.total).argsort(kind="stable")

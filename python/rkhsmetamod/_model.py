@@ -117,6 +117,15 @@ class MetaModel(_Fitted):
         """
         return compute_effect(self, term, at, count("points", points), number("level", level))
 
+    def gradient(self, X: Any, *, n_threads: int | None = None) -> Floats:
+        """Rows × `input_names`: the derivatives of `predict`, in the table's own units.
+
+        They are zero for a category, and for an input where it does not apply.
+        """
+        points = self._points(X)
+        with Job("gradient", n_threads) as job:
+            return self._core.gradient(points, job)
+
     def left_out(self) -> LeftOut:
         """Up to about 5000 runs, each predicted with its unit left out."""
         rows, observed, predicted = zip(*self._core.left_out(), strict=True)
@@ -124,7 +133,7 @@ class MetaModel(_Fitted):
 
     def _repr_html_(self) -> str:
         quality = f"{self.name}: {self.n_rows} runs, Q² = {self.q2:.4f}, noise share {self.noise_share:.1%}."
-        return view([quality, *self.notes], self.sobol())
+        return view([quality, *self.notes], self.sobol()._html_tables())
 
     def __repr__(self) -> str:
         return f"MetaModel({self.name!r}, {self.n_rows} runs, {len(self.input_names)} inputs, q2={self.q2:.4f})"
@@ -188,7 +197,8 @@ class MultiOutputModel(_Fitted):
         lines = table(["output", "Q²"], ((model.name, f"{model.q2:.4f}") for model in self))
         notes = dict.fromkeys(note for model in self for note in model.notes)
         heading = f"{len(self)} outputs, {self.n_rows} runs. Indices weighted by each output's variance."
-        return view([heading, *list(notes)[:10]], self.sobol(), f"<details><summary>Outputs</summary>{lines}</details>")
+        outputs = f"<details><summary>Outputs</summary>{lines}</details>"
+        return view([heading, *list(notes)[:10]], self.sobol()._html_tables(), outputs)
 
     def __repr__(self) -> str:
         return f"MultiOutputModel({len(self)} outputs, {self.n_rows} runs, {len(self.input_names)} inputs)"

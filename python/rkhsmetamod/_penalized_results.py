@@ -94,7 +94,7 @@ class PenalizedFit:
         return self._core.empirical_indices()
 
     def _repr_html_(self) -> str:
-        return view([repr(self)], self.sobol())
+        return view([repr(self)], self.sobol()._html_tables())
 
     def __repr__(self) -> str:
         penalties, terms = f"mu={self.mu:.4g}, gamma={self.gamma:.4g}", f"{len(self.support)} of {len(self.mu_v)} terms"

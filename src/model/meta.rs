@@ -1,58 +1,29 @@
-//! The model that `fit` returns.
+//! The model of one output.
 
 use std::sync::Arc;
 
-use ndarray::{Array1, ArrayView2, Axis};
-use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use ndarray::{Array1, Array2, ArrayView2};
 
-use super::{
-    SobolIndices,
-    expansion::{Expansion, Points},
-    outliers::DominantRun,
-    posterior::IndexPosterior,
-    setting::Setting,
-};
+use super::Accuracy;
 use crate::{
-    Group, Input, Monitor, Result,
-    input::{coverage::open_share, standardization::Standardization},
+    Group, Input, Monitor, Result, SobolIndices,
+    analysis::{indices::IndexPosterior, prediction},
+    data::{
+        conditions::Written, coverage::open_share, outliers::DominantRun, standardization::Standardization,
+        survey::Survey,
+    },
+    surrogate::Member,
 };
-
-/// Rows that are predicted at a time.
-const BATCH: usize = 256;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Verdict {
-    Fitted,
-    /// A handful of runs are fitted well, but so might noise be.
-    Tentative,
-    /// The output varies by round-off at most.
-    Constant,
-    /// The output cannot be told from noise.
-    Unexplained,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Accuracy {
-    pub(crate) verdict: Verdict,
-    pub(crate) q2: f64,
-    pub(crate) noise_share: f64,
-    /// The factor on the posterior's spread that allows for the prior's having been learned from the same rows.
-    pub(crate) widening: f64,
-    pub(crate) left_out: Vec<(usize, f64, f64)>,
-}
 
 /// A fitted Hoeffding decomposition of one output.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct MetaModel {
-    pub(crate) setting: Arc<Setting>,
+    pub(crate) survey: Arc<Survey>,
     pub(crate) name: String,
     pub(crate) standardization: Standardization,
-    pub(crate) expansion: Expansion,
+    pub(crate) member: Member,
     pub(crate) accuracy: Accuracy,
     pub(crate) indices: IndexPosterior,
-    /// Format 1 lacks them.
-    #[serde(default)]
     pub(crate) dominant_runs: Vec<DominantRun>,
 }
 
@@ -64,29 +35,29 @@ impl MetaModel {
 
     /// The columns, in the order in which [`predict`](Self::predict) takes them.
     pub fn inputs(&self) -> &[Input] {
-        &self.setting.inputs
+        &self.survey.inputs
     }
 
     /// The position and name of each column of the table that was wholly empty. [`predict`](Self::predict) takes rows
     /// with all of them, or with none.
     pub fn empty_columns(&self) -> &[(usize, String)] {
-        &self.setting.blanks.inputs
+        &self.survey.blanks.inputs
     }
 
     /// The groups of columns that count as one input, declared or found.
     pub fn groups(&self) -> Vec<&Group> {
         let renamed = |group: &&Group| group.columns.len() > 1 || group.name != self.inputs()[group.columns[0]].name;
-        self.setting.units.iter().map(|unit| &unit.group).filter(renamed).collect()
+        self.survey.variables.iter().map(|variable| &variable.group).filter(renamed).collect()
     }
 
     /// The number of runs that were fitted.
     pub fn rows(&self) -> usize {
-        self.setting.rows
+        self.survey.rows
     }
 
     /// The rows that [`Missing::Drop`](crate::Missing::Drop) left out of this output's fit.
     pub fn dropped_rows(&self) -> &[usize] {
-        &self.setting.dropped_rows
+        &self.survey.dropped_rows
     }
 
     /// The share of a new run's variance that the model is expected to predict. Noise counts against it.
@@ -116,13 +87,9 @@ impl MetaModel {
 
     /// [`predict`](Self::predict), with progress and cancellation.
     pub fn predict_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
-        let (Standardization { offset, scale }, expansion) = (self.standardization, &self.expansion);
-        self.map_batches(
-            x,
-            monitor,
-            |at| expansion.form.values(&expansion.parameters, at),
-            |value| offset + scale * value,
-        )
+        let x = self.survey.full_points(x)?;
+        let Standardization { offset, scale } = self.standardization;
+        Ok(prediction::means(self.member.surrogate(), x.view(), monitor)?.mapv_into(|value| offset + scale * value))
     }
 
     /// The posterior standard deviation of the noise-free response at each row of `x`.
@@ -132,71 +99,63 @@ impl MetaModel {
 
     /// [`predict_std`](Self::predict_std), with progress and cancellation.
     pub fn predict_std_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
-        let (nudged, scale) = (self.expansion.nudged(), self.standardization.scale.abs() * self.accuracy.widening);
-        self.map_batches(x, monitor, |at| self.expansion.deviation(&nudged, at), |deviation| scale * deviation)
+        let x = self.survey.full_points(x)?;
+        Ok(prediction::deviations(self.member.surrogate(), x.view(), monitor)? * self.deviation_scale())
     }
 
-    fn map_batches(
-        &self,
-        x: ArrayView2<f64>,
-        monitor: &Monitor,
-        batch: impl Fn(&Points) -> Vec<f64> + Sync,
-        finish: impl Fn(f64) -> f64 + Sync,
-    ) -> Result<Array1<f64>> {
-        let points = self.setting.full_points(x)?;
-        let x = points.view();
-        let (used, mut results) = (self.expansion.form.used_inputs(), vec![0.0; x.nrows()]);
-        let fill = |(results, rows): (&mut [f64], ArrayView2<f64>)| {
-            results
-                .iter_mut()
-                .zip(batch(&self.expansion.form.locate(rows, &used)))
-                .for_each(|(result, value)| *result = finish(value));
-            monitor.advance(rows.nrows() as f64 / x.nrows().max(1) as f64)
-        };
-        if x.nrows() <= BATCH {
-            fill((&mut results, x))?;
-        } else {
-            results.par_chunks_mut(BATCH).zip(x.axis_chunks_iter(Axis(0), BATCH)).try_for_each(fill)?;
+    /// What turns the surrogate's standard deviations into those that are reported.
+    pub(super) fn deviation_scale(&self) -> f64 {
+        self.standardization.scale.abs() * self.accuracy.widening
+    }
+
+    /// Rows × [`inputs`](Self::inputs): the derivatives of [`predict`](Self::predict), in the table's own units. They
+    /// are zero for a category, and for an input where it does not apply.
+    pub fn gradient(&self, x: ArrayView2<f64>) -> Result<Array2<f64>> {
+        self.gradient_monitored(x, &Monitor::default())
+    }
+
+    /// [`gradient`](Self::gradient), with progress and cancellation.
+    pub fn gradient_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>> {
+        let x = self.survey.full_points(x)?;
+        let mut gradient = prediction::gradients(self.member.surrogate(), x.view(), monitor)?;
+        for condition in self.survey.conditions.iter().filter(|condition| condition.written != Written::Default) {
+            for (row, slope) in x.rows().into_iter().zip(gradient.column_mut(condition.column)) {
+                if condition.is_off(row) {
+                    *slope = 0.0;
+                }
+            }
         }
-        Ok(results.into())
-    }
-
-    /// Whether a loaded model indexes nothing that it lacks.
-    pub(crate) fn is_sound(&self) -> bool {
-        let Setting { inputs, units, .. } = &*self.setting;
-        let Expansion { form, parameters, deviations } = &self.expansion;
-        let levels = |input: &Input| input.law.levels().map(<[_]>::len);
-        self.setting.is_sound()
-            && form.axes.len() == inputs.len()
-            && form.axes.iter().zip(inputs).all(|(axis, input)| axis.is_sound(levels(input)))
-            && form.is_sound(parameters.len())
-            && deviations.ncols() == parameters.len()
-            && parameters.iter().all(|value| value.is_finite())
-            && self.indices.is_sound(units.len())
-    }
-
-    /// For each unit, the index that it may have although the fit did not see it.
-    pub(crate) fn doubt(&self) -> Vec<f64> {
-        let unexplained = 1.0 - self.q2();
-        let doubt = match self.accuracy.verdict {
-            Verdict::Constant => 0.0,
-            Verdict::Unexplained | Verdict::Tentative => 1.0,
-            // What a one-coefficient effect at two standard errors would hold.
-            Verdict::Fitted => 4.0 * unexplained / (self.setting.held_out_units as f64 * self.q2().max(1e-3)),
-        };
-        (0..self.setting.units.len()).map(|unit| if self.setting.varies(unit) { doubt } else { 0.0 }).collect()
-    }
-
-    /// The share of the variance that may lie where the runs cannot show it.
-    pub(crate) fn open_share(&self) -> f64 {
-        open_share(&self.setting.blind_spots)
+        Ok(gradient * self.standardization.scale)
     }
 
     /// The posterior mean Sobol indices, with central intervals of the given probability. Where the runs leave part of
     /// the inputs' laws unexplored, the intervals allow for anything there.
     pub fn sobol(&self, level: f64) -> Result<SobolIndices> {
-        let mut indices = self.indices.indices(self.setting.unit_names(), level, &self.doubt())?;
-        indices.leave_open(self.open_share(), |unit| self.setting.may_matter(unit));
+        let mut indices = self.indices.indices(self.survey.variable_names(), level, &self.detection_limits())?;
+        indices.leave_open(self.open_share(), |variable| self.survey.may_matter(variable));
         Ok(indices)
+    }
+
+    /// For each variable, the largest index that it could have although the fit did not see it.
+    pub(super) fn detection_limits(&self) -> Vec<f64> {
+        let limit = self.accuracy.detection_limit(self.survey.held_out_units);
+        let variables = 0..self.survey.variables.len();
+        variables.map(|variable| if self.survey.varies(variable) { limit } else { 0.0 }).collect()
+    }
+
+    /// The share of the variance that may lie where the runs cannot show it.
+    pub(super) fn open_share(&self) -> f64 {
+        open_share(&self.survey.blind_spots)
+    }
+
+    /// Whether a loaded model indexes nothing that it lacks.
+    pub(crate) fn is_sound(&self) -> bool {
+        let axes = self.member.surrogate().axes();
+        let levels = |input: &Input| input.law.levels().map(<[_]>::len);
+        self.survey.is_sound()
+            && axes.len() == self.inputs().len()
+            && axes.iter().zip(self.inputs()).all(|(axis, input)| axis.is_sound(levels(input)))
+            && self.member.is_sound()
+            && self.indices.is_sound(self.survey.variables.len())
     }
 }

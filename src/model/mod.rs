@@ -1,23 +1,14 @@
-//! Fitted decompositions: their values, their Sobol indices and their summaries.
+//! The models that `fit` returns: a surrogate, with what is known of its table and of its accuracy.
+//!
+//! Their methods check arguments, call an analysis, and give the result in the output's own units.
 
-mod component_variances;
+mod accuracy;
 mod effect;
-pub(crate) mod expansion;
-mod kernel_form;
-pub(crate) mod meta;
-mod mixture;
+mod meta;
 mod multi;
-mod notes;
-pub(crate) mod outliers;
-pub(crate) mod posterior;
-pub(crate) mod setting;
-mod sobol;
-mod summary;
-mod units;
-pub(crate) mod variances;
 
-pub use effect::Effect;
-pub(crate) use kernel_form::KernelForm;
+pub(crate) use accuracy::{Accuracy, Verdict};
+#[cfg(feature = "python")]
+pub(crate) use effect::check_effect_size;
 pub use meta::MetaModel;
 pub use multi::MultiOutputModel;
-pub use sobol::SobolIndices;

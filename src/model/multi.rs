@@ -2,19 +2,18 @@
 
 use itertools::Itertools;
 use ndarray::{Array2, ArrayView2};
-use serde::{Deserialize, Serialize};
 
-use super::{MetaModel, SobolIndices, meta::Verdict, posterior::IndexPosterior};
-use crate::{Monitor, Result, error::require};
+use super::{MetaModel, Verdict};
+use crate::{Monitor, Result, SobolIndices, analysis::indices::IndexPosterior, error::require};
 
 /// One [`MetaModel`] for each output.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct MultiOutputModel {
     pub(crate) outputs: Vec<MetaModel>,
 }
 
 fn alike(a: &MetaModel, b: &MetaModel) -> bool {
-    a.inputs() == b.inputs() && a.setting.unit_names() == b.setting.unit_names()
+    a.inputs() == b.inputs() && a.survey.variable_names() == b.survey.variable_names()
 }
 
 impl MultiOutputModel {
@@ -53,14 +52,15 @@ impl MultiOutputModel {
         self.tabulate(x, &Monitor::default(), MetaModel::predict_std_monitored)
     }
 
+    /// Rows × outputs, from what each output gives.
     pub(crate) fn tabulate(
         &self,
         x: ArrayView2<f64>,
         monitor: &Monitor,
         column: fn(&MetaModel, ArrayView2<f64>, &Monitor) -> Result<ndarray::Array1<f64>>,
     ) -> Result<Array2<f64>> {
-        let (mut table, monitor) =
-            (Array2::zeros((x.nrows(), self.outputs.len())), monitor.part(1.0 / self.outputs.len() as f64));
+        let mut table = Array2::zeros((x.nrows(), self.outputs.len()));
+        let monitor = monitor.part(1.0 / self.outputs.len() as f64);
         for (model, mut values) in self.outputs.iter().zip(table.columns_mut()) {
             values.assign(&column(model, x, &monitor)?);
         }
@@ -79,27 +79,25 @@ impl MultiOutputModel {
 
     /// The aggregate indices: each output's, weighted by its variance. They mean most where the outputs share a unit.
     pub fn sobol(&self, level: f64) -> Result<SobolIndices> {
-        let (names, shares) = (self.outputs[0].setting.unit_names(), self.shares());
-        let mut doubt = vec![0.0; names.len()];
+        let names = self.outputs[0].survey.variable_names();
+        let shares = self.shares();
+        let mut detection_limits = vec![0.0; names.len()];
+        let mut known_share = 0.0;
+        let mut open_share = 0.0;
         for (model, share) in self.outputs.iter().zip(&shares) {
-            doubt.iter_mut().zip(model.doubt()).for_each(|(sum, doubt)| *sum += share * doubt);
+            for (sum, limit) in detection_limits.iter_mut().zip(model.detection_limits()) {
+                *sum += share * limit;
+            }
+            if model.accuracy.verdict == Verdict::Fitted {
+                known_share += share;
+            }
+            open_share += share * model.open_share();
         }
-        // What is not known of some outputs may belong to any input.
-        let known: f64 = self
-            .outputs
-            .iter()
-            .zip(&shares)
-            .filter(|(model, _)| model.accuracy.verdict == Verdict::Fitted)
-            .map(|pair| pair.1)
-            .sum();
-        let open_share =
-            self.outputs.iter().zip(&shares).map(|(model, share)| share * model.open_share()).sum::<f64>().min(1.0);
         let pooled = IndexPosterior::pooled(self.outputs.iter().map(|model| &model.indices).zip(shares), names.len());
-        let mut indices = pooled.indices(names, level, &doubt)?;
-        for ends in [&mut indices.first_interval, &mut indices.total_interval].into_iter().flatten() {
-            ends.column_mut(0).mapv_inplace(|low| low * known.min(1.0));
-        }
-        indices.leave_open(open_share, |unit| self.outputs.iter().any(|model| model.setting.may_matter(unit)));
+        let mut indices = pooled.indices(names, level, &detection_limits)?;
+        indices.discount(f64::min(known_share, 1.0));
+        let may_matter = |variable| self.outputs.iter().any(|model| model.survey.may_matter(variable));
+        indices.leave_open(f64::min(open_share, 1.0), may_matter);
         Ok(indices)
     }
 }

@@ -74,7 +74,7 @@ pub fn cross_validate(
 
 /// Each row's fold.
 fn deal(grams: &GramMatrices, folds: usize, seed: u64) -> Result<Vec<usize>> {
-    let (labels, distinct) = crate::input::rows::label_distinct(grams.x());
+    let (labels, distinct) = crate::data::rows::label_distinct(grams.x());
     require!(
         (2..=distinct).contains(&folds),
         "folds",

@@ -2,18 +2,16 @@
 
 use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
-use serde::{Deserialize, Serialize};
 
-use super::{descent::Iterate, problem::Problem};
+use super::{descent::Iterate, kernel_form::KernelForm, problem::Problem};
 use crate::{
     GramMatrices, Monitor, Result, SobolIndices,
     error::{check_response, require},
     linalg::norm,
-    model::KernelForm,
 };
 
 /// How a solve ended.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Convergence {
     /// The rounds taken. Each descends within the terms' subspaces and then grows them.
@@ -30,20 +28,20 @@ pub struct Convergence {
 
 /// A ridge group sparse meta-model. Only its active terms are stored. Vectors with one value a
 /// term follow [`GramMatrices::terms`].
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct PenalizedFit {
-    form: KernelForm,
+    pub(crate) form: KernelForm,
     /// K_v θ_v, one row for each term of the support.
-    term_fits: Array2<f64>,
+    pub(crate) term_fits: Array2<f64>,
     /// One for each term of the support.
-    norm_h: Array1<f64>,
-    mu: f64,
-    gamma: f64,
-    mu_v: Array1<f64>,
-    gamma_v: Array1<f64>,
-    rss: f64,
-    criterion: f64,
-    convergence: Convergence,
+    pub(crate) norm_h: Array1<f64>,
+    pub(crate) mu: f64,
+    pub(crate) gamma: f64,
+    pub(crate) mu_v: Array1<f64>,
+    pub(crate) gamma_v: Array1<f64>,
+    pub(crate) rss: f64,
+    pub(crate) criterion: f64,
+    pub(crate) convergence: Convergence,
 }
 
 impl PenalizedFit {

@@ -17,7 +17,7 @@ use super::{
     proximal::Penalty,
     stopping::{LeastPenalty, Stopping, needs_luck},
 };
-use crate::{Monitor, Result, error::require, gram::terms, linalg::dot};
+use crate::{Monitor, Result, error::require, linalg::dot, penalized::gram::terms};
 
 /// An inactive term that scores under this is looked at only when all the terms are.
 const DORMANT_SCORE: f64 = 0.9;

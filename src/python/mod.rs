@@ -1,10 +1,12 @@
 //! The extension module `rkhsmetamod._core`: conversions only.
 
+mod fit;
+mod indices;
 mod job;
-mod meta;
+mod models;
 mod penalized;
 
-use numpy::{IntoPyArray, PyArray1, PyArray2};
+use numpy::{PyArray1, PyArray2};
 use pyo3::{
     IntoPyObjectExt,
     exceptions::{PyArithmeticError, PyKeyboardInterrupt, PyValueError},
@@ -12,7 +14,8 @@ use pyo3::{
     types::PyDict,
 };
 
-use crate::{Error, SavedModel, SobolIndices};
+use crate::{Error, SavedModel};
+use indices::index_fields;
 
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
@@ -58,11 +61,11 @@ macro_rules! handle {
         impl $class {
             #[new]
             fn unpickle(state: &[u8]) -> PyResult<Self> {
-                Ok(Self(rmp_serde::from_slice(state).map_err(|error| crate::Error::Format(error.to_string()))?))
+                Ok(<$inner as crate::format::pickle::Pickled>::unpickle(state)?.into())
             }
 
             fn __getnewargs__(&self) -> (Vec<u8>,) {
-                (rmp_serde::to_vec_named(&self.0).expect("plain data"),)
+                (crate::format::pickle::Pickled::pickle(&*self.0),)
             }
 
             $($methods)*
@@ -71,23 +74,11 @@ macro_rules! handle {
 }
 use handle;
 
-fn index_fields(py: Python<'_>, indices: SobolIndices) -> Fields<'_> {
-    fields!(py,
-        names: indices.names,
-        first: indices.first.into_pyarray(py),
-        total: indices.total.into_pyarray(py),
-        shapley: indices.shapley.into_pyarray(py),
-        first_interval: indices.first_interval.map(|ends| ends.into_pyarray(py)),
-        total_interval: indices.total_interval.map(|ends| ends.into_pyarray(py)),
-        terms: indices.terms,
-    )
-}
-
 #[pyfunction]
 fn load(py: Python<'_>, path: std::path::PathBuf) -> PyResult<Py<PyAny>> {
     match py.detach(|| crate::load(path))? {
-        SavedModel::Meta(model) => meta::Model::from(model).into_py_any(py),
-        SavedModel::MultiOutput(models) => meta::Models::from(models).into_py_any(py),
+        SavedModel::Meta(model) => models::Model::from(model).into_py_any(py),
+        SavedModel::MultiOutput(models) => models::Models::from(models).into_py_any(py),
         SavedModel::Penalized(fit) => penalized::Fit::from(fit).into_py_any(py),
     }
 }
@@ -95,9 +86,13 @@ fn load(py: Python<'_>, path: std::path::PathBuf) -> PyResult<Py<PyAny>> {
 #[pymodule]
 mod _core {
     #[pymodule_export]
+    use super::fit::{batch_boundaries, check_size, fit, quantile_levels};
+    #[pymodule_export]
+    use super::indices::{index_tables, index_text};
+    #[pymodule_export]
     use super::load;
     #[pymodule_export]
-    use super::meta::{Model, Models, chains, check_size, fit, quantile_levels};
+    use super::models::{Model, Models, check_effect_size};
     #[pymodule_export]
     use super::penalized::{
         Fit, Matrices, Spectra, cross_validate, fit_qmax, group_lasso, group_lasso_q, mu_max, prediction_error,

@@ -1,0 +1,10 @@
+//! Functions of one input: the input's scale, its spline basis, and quadrature under its law.
+
+mod axis;
+mod locations;
+mod quadrature;
+mod splines;
+
+pub(crate) use axis::{Axis, AxisChoice, Scale};
+pub(crate) use locations::Locations;
+pub(crate) use splines::{Break, Stencil};

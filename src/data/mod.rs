@@ -1,0 +1,25 @@
+//! The table of runs: the inputs' laws, failed and repeated rows, dependence, groups and blind spots.
+//!
+//! An *input* is a column. A *variable* is what gets an index: one input, or a group of them. A *unit* is a set of rows
+//! that are left out together.
+
+pub(crate) mod conditions;
+pub(crate) mod coverage;
+mod dependence;
+pub(crate) mod failures;
+mod groups;
+mod law;
+pub(crate) mod outliers;
+pub(crate) mod rows;
+pub(crate) mod runs;
+pub(crate) mod standardization;
+pub(crate) mod survey;
+pub(crate) mod table;
+
+pub use groups::Group;
+pub(crate) use groups::{JointLaw, Partition, Variable, partition};
+pub(crate) use law::Rule;
+pub use law::{Input, Law};
+
+/// The inputs of a term, ascending and counted from zero.
+pub type Term = Vec<usize>;

@@ -1,0 +1,309 @@
+//! Between the working types and the records of the current format.
+//!
+//! Every conversion names every field. A change to a working type therefore fails to compile here, and cannot change
+//! the file unnoticed.
+
+use std::sync::Arc;
+
+use ndarray::{Array1, Array2};
+
+use super::{damaged, v2 as record};
+use crate::{
+    GramMatrices, GramOptions, Group, Input, Law, MetaModel, Result,
+    analysis::indices::{IndexPosterior, Unlisted, VarianceDraws},
+    basis::{Axis, Break, Scale},
+    data::{
+        JointLaw, Rule, Variable,
+        conditions::{Condition, Written},
+        coverage::{BlindSpot, Cause},
+        outliers::DominantRun,
+        runs::Recurrence,
+        standardization::Standardization,
+        survey::Survey,
+        table::Blanks,
+    },
+    model::{Accuracy, Verdict},
+    penalized::{Convergence, PenalizedFit, kernel_form::KernelForm},
+    surrogate::{
+        Member,
+        expansion::{Component, Curve, Expansion, Form, Shape},
+    },
+};
+
+/// A working type that is saved as a record.
+pub(super) trait Recorded: Sized {
+    type Record;
+
+    fn to_record(&self) -> Self::Record;
+    fn from_record(record: Self::Record) -> Result<Self>;
+}
+
+/// Types that are their own record.
+macro_rules! plain {
+    ($($type:ty),+) => {$(
+        impl Recorded for $type {
+            type Record = Self;
+
+            fn to_record(&self) -> Self {
+                self.clone()
+            }
+
+            fn from_record(record: Self) -> Result<Self> {
+                Ok(record)
+            }
+        }
+    )+};
+}
+plain!(bool, u32, usize, f64, String, std::ops::Range<usize>, (usize, String), (usize, f64, f64));
+
+/// A struct whose record has the same fields. Those in `renamed` have another name there.
+macro_rules! fields {
+    ($type:ident => $record:ident { $($same:ident),+ } renamed { $($field:ident => $saved:ident),* }) => {
+        impl Recorded for $type {
+            type Record = record::$record;
+
+            fn to_record(&self) -> Self::Record {
+                record::$record { $($saved: self.$field.to_record(),)* $($same: self.$same.to_record()),+ }
+            }
+
+            fn from_record(record: Self::Record) -> Result<Self> {
+                Ok(Self {
+                    $($field: Recorded::from_record(record.$saved)?,)*
+                    $($same: Recorded::from_record(record.$same)?),+
+                })
+            }
+        }
+    };
+    ($type:ident { $($same:ident),+ }) => {
+        fields!($type => $type { $($same),+ } renamed {});
+    };
+}
+
+/// An enum whose record has the same variants, with plain content.
+macro_rules! variants {
+    ($type:ident { $($variant:ident $(($item:ident))? $({ $($field:ident),+ })?),+ }) => {
+        impl Recorded for $type {
+            type Record = record::$type;
+
+            fn to_record(&self) -> Self::Record {
+                match self.clone() {
+                    $(Self::$variant $(($item))? $({ $($field),+ })? => record::$type::$variant $(($item))? $({ $($field),+ })?),+
+                }
+            }
+
+            fn from_record(record: Self::Record) -> Result<Self> {
+                Ok(match record {
+                    $(record::$type::$variant $(($item))? $({ $($field),+ })? => Self::$variant $(($item))? $({ $($field),+ })?),+
+                })
+            }
+        }
+    };
+}
+
+fields!(MetaModel => MetaModel {
+    name, standardization, accuracy, indices, dominant_runs
+} renamed { survey => setting, member => expansion });
+fields!(Survey => Setting {
+    inputs, unseen_levels, constant_inputs, ignored_dependence, rows, dropped_rows, recurring, held_out_units,
+    conditions, blanks, blind_spots, failure_drivers, likely_outputs
+} renamed { variables => units });
+fields!(Variable => Unit { group, joint } renamed {});
+fields!(Input { name, law });
+fields!(Group { name, columns, reason, independent });
+fields!(Condition { column, switch, off, stand_in, written });
+fields!(Blanks { rows, inputs, outputs });
+fields!(BlindSpot { columns, share, cause });
+fields!(Standardization { offset, scale });
+fields!(Axis { scale, intervals, reach, breaks, rule });
+fields!(Rule { values, weights });
+fields!(Curve { input, start });
+fields!(Component { factors, phases, profile });
+fields!(Accuracy { verdict, q2, noise_share, widening, left_out });
+fields!(Unlisted { total, shapley });
+fields!(DominantRun { row, value, share });
+fields!(PenalizedFit { form, term_fits, norm_h, mu, gamma, mu_v, gamma_v, rss, criterion, convergence });
+fields!(KernelForm { grams, intercept, support, theta });
+fields!(Convergence { iterations, converged, duality_gap, relative_criterion_change, relative_parameter_change });
+
+variants!(Law {
+    Observed, Uniform { low, high }, Quantiles(values), Discrete { values, probabilities },
+    Categorical { levels, probabilities }
+});
+variants!(Written { Nan, Filler, Default });
+variants!(Cause { Gap { from, to, probability }, FewValues(count), UnseenLevels, OneAtATime, Combinations });
+variants!(Scale { Numeric { origin, width, bend }, Levels(positions) });
+variants!(Break { Jump { from, to }, Kink { at } });
+variants!(Verdict { Fitted, Tentative, Constant, Unexplained });
+
+impl Recorded for Member {
+    type Record = record::Expansion;
+
+    fn to_record(&self) -> Self::Record {
+        // A model's expansion has no span: that serves only its indices, which are saved.
+        let Self::Expansion(Expansion { axes, form, parameters, deviations, span: _ }) = self;
+        let form = record::Form {
+            axes: axes.to_record(),
+            shapes: form.shapes.to_record(),
+            products: form.products.to_record(),
+            mains: form.mains.to_record(),
+            components: form.components.to_record(),
+        };
+        record::Expansion { form, parameters: parameters.clone(), deviations: deviations.to_record() }
+    }
+
+    fn from_record(record::Expansion { form, parameters, deviations }: Self::Record) -> Result<Self> {
+        Ok(Self::Expansion(Expansion {
+            axes: Recorded::from_record(form.axes)?,
+            form: Form {
+                shapes: Recorded::from_record(form.shapes)?,
+                products: Recorded::from_record(form.products)?,
+                mains: Recorded::from_record(form.mains)?,
+                components: Recorded::from_record(form.components)?,
+            },
+            parameters,
+            deviations: Recorded::from_record(deviations)?,
+            span: Vec::new(),
+        }))
+    }
+}
+
+impl Recorded for IndexPosterior {
+    type Record = record::Indices;
+
+    fn to_record(&self) -> Self::Record {
+        record::Indices {
+            terms: self.terms.clone(),
+            unlisted: self.unlisted.to_record(),
+            first: self.draws.first.to_record(),
+            total: self.draws.total.to_record(),
+            whole: self.draws.whole.to_record(),
+            resolution: self.resolution,
+        }
+    }
+
+    fn from_record(record: Self::Record) -> Result<Self> {
+        let draws = VarianceDraws {
+            first: Recorded::from_record(record.first)?,
+            total: Recorded::from_record(record.total)?,
+            whole: Recorded::from_record(record.whole)?,
+        };
+        let unlisted = Recorded::from_record(record.unlisted)?;
+        Ok(Self { terms: record.terms, unlisted, draws, resolution: record.resolution })
+    }
+}
+
+impl Recorded for GramMatrices {
+    type Record = record::Grams;
+
+    fn to_record(&self) -> Self::Record {
+        record::Grams {
+            x: self.x().to_owned().to_record(),
+            kernel: self.kernel().name().to_owned(),
+            max_order: self.max_order(),
+            input_names: self.input_names().to_vec(),
+        }
+    }
+
+    fn from_record(record::Grams { x, kernel, max_order, input_names }: Self::Record) -> Result<Self> {
+        let x = Array2::from_record(x)?;
+        let kernel = kernel.parse().map_err(damaged)?;
+        let options = GramOptions { kernel, max_order: Some(max_order), input_names: Some(input_names) };
+        Self::new(x.view(), options).map_err(damaged)
+    }
+}
+
+impl Recorded for Shape {
+    type Record = (usize, usize);
+
+    fn to_record(&self) -> Self::Record {
+        (self.input, self.number)
+    }
+
+    fn from_record((input, number): Self::Record) -> Result<Self> {
+        Ok(Self { input, number })
+    }
+}
+
+impl Recorded for Recurrence {
+    type Record = (usize, usize);
+
+    fn to_record(&self) -> Self::Record {
+        (self.input, self.scenarios)
+    }
+
+    fn from_record((input, scenarios): Self::Record) -> Result<Self> {
+        Ok(Self { input, scenarios })
+    }
+}
+
+impl Recorded for JointLaw {
+    type Record = (record::Matrix, Vec<f64>);
+
+    fn to_record(&self) -> Self::Record {
+        (self.rows.to_record(), self.weights.clone())
+    }
+
+    fn from_record((rows, weights): Self::Record) -> Result<Self> {
+        Ok(Self { rows: Recorded::from_record(rows)?, weights })
+    }
+}
+
+impl Recorded for Array1<f64> {
+    type Record = record::Vector;
+
+    fn to_record(&self) -> Self::Record {
+        record::Array { v: 1, dim: [self.len()], data: self.to_vec() }
+    }
+
+    fn from_record(record: Self::Record) -> Result<Self> {
+        Self::from_shape_vec(record.dim, record.data).map_err(damaged)
+    }
+}
+
+impl<T: Copy> Recorded for Array2<T> {
+    type Record = record::Matrix<T>;
+
+    fn to_record(&self) -> Self::Record {
+        record::Array { v: 1, dim: self.dim().into(), data: self.iter().copied().collect() }
+    }
+
+    fn from_record(record: Self::Record) -> Result<Self> {
+        Self::from_shape_vec(record.dim, record.data).map_err(damaged)
+    }
+}
+
+impl<T: Recorded> Recorded for Vec<T> {
+    type Record = Vec<T::Record>;
+
+    fn to_record(&self) -> Self::Record {
+        self.iter().map(T::to_record).collect()
+    }
+
+    fn from_record(record: Self::Record) -> Result<Self> {
+        record.into_iter().map(T::from_record).collect()
+    }
+}
+
+impl<T: Recorded> Recorded for Option<T> {
+    type Record = Option<T::Record>;
+
+    fn to_record(&self) -> Self::Record {
+        self.as_ref().map(T::to_record)
+    }
+
+    fn from_record(record: Self::Record) -> Result<Self> {
+        record.map(T::from_record).transpose()
+    }
+}
+
+impl<T: Recorded> Recorded for Arc<T> {
+    type Record = T::Record;
+
+    fn to_record(&self) -> Self::Record {
+        T::to_record(self)
+    }
+
+    fn from_record(record: Self::Record) -> Result<Self> {
+        T::from_record(record).map(Self::new)
+    }
+}

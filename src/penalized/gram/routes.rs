@@ -1,0 +1,170 @@
+//! Chooses for each term how its product or form is computed: on tiles, which is quadratic in the
+//! rows, or by sweeps or low-rank factors, which are near-linear. The choice depends on the sizes alone.
+
+use std::sync::OnceLock;
+
+use itertools::Itertools;
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1};
+use rayon::prelude::*;
+
+use super::{
+    GramMatrices, Operator,
+    factors::{self, Factors, Leading, Prefixes},
+    sweeps::{self, Ranked},
+};
+use crate::{Monitor, Result, Term, linalg::dot};
+
+/// From these many rows on, sweeps beat tiles for a term of each order.
+const SWEPT_ROWS: [usize; sweeps::MAX_ORDER] = [700, 2500, 12_000, 90_000];
+/// Factors beat tiles when there are this many rows for each of the term's products of factors, and at least as many as for a pair's sweeps.
+const ROWS_PER_PRODUCT: usize = 2;
+/// Bounds are tried at these ranks in turn.
+const RANKS: [usize; 3] = [8, 16, factors::MAX_RANK];
+
+/// What the near-linear routes need of one input, made on first use.
+#[derive(Debug, Default)]
+pub(super) struct Prepared {
+    ranked: OnceLock<Option<Ranked>>,
+    factors: OnceLock<Factors>,
+}
+
+impl GramMatrices {
+    fn leading(&self, term: usize, rank: usize) -> Option<Leading<'_>> {
+        let (inputs, held) = (&self.terms()[term], factors::rank(self.kernel(), self.x().len()).0);
+        let factors = |&input: &usize| {
+            self.prepared(input).factors.get_or_init(|| Factors::new(self.kernel(), self.x().column(input), held))
+        };
+        if held == 0 || self.rows() < SWEPT_ROWS[1] {
+            return None;
+        }
+        let prefixes = Prefixes::new(self.kernel(), inputs.len(), rank.min(held), self.rows() / ROWS_PER_PRODUCT)?;
+        Some(Leading { inputs: inputs.iter().map(factors).collect(), prefixes })
+    }
+
+    /// `None` where tiles are quicker.
+    fn near_linear_product(&self, term: usize, weights: &[f64], monitor: &Monitor) -> Result<Option<Vec<f64>>> {
+        if self.rows() < SWEPT_ROWS[0] {
+            return Ok(None);
+        }
+        if let (rank, true) = factors::rank(self.kernel(), self.x().len()) {
+            return self.leading(term, rank).map(|leading| leading.product(weights, monitor)).transpose();
+        }
+        let inputs = &self.terms()[term];
+        let ranked = |&input: &usize| {
+            self.prepared(input).ranked.get_or_init(|| Ranked::new(self.kernel(), self.x().column(input))).as_ref()
+        };
+        let worthwhile = SWEPT_ROWS.get(inputs.len() - 1).is_some_and(|&rows| self.rows() >= rows);
+        let ranked = worthwhile.then(|| inputs.iter().map(ranked).collect::<Option<Vec<_>>>()).flatten();
+        ranked.map(|ranked| sweeps::product(&ranked, weights, monitor)).transpose()
+    }
+
+    fn near_linear_form(&self, term: usize, weights: &[f64], enough: f64, monitor: &Monitor) -> Result<Option<f64>> {
+        // A main effect's exact sweep is as quick as any bound, and a pair's as quick as the finest.
+        let (mut lower, mut unit_slack) = (0.0, 0.0);
+        for &rank in &RANKS[..[0, 2, 3][self.terms()[term].len().min(3) - 1]] {
+            // The slack falls at best with the cube of the rank.
+            let cube = (rank as f64).powi(3);
+            if let Some(leading) =
+                (lower + 0.5 * unit_slack / cube <= enough).then(|| self.leading(term, rank)).flatten()
+            {
+                let upper;
+                (lower, upper) = leading.form(weights, monitor)?;
+                if upper <= enough {
+                    return Ok(Some(upper));
+                }
+                unit_slack = (upper - lower) * cube;
+            }
+        }
+        Ok(self.near_linear_product(term, weights, monitor)?.map(|product| dot(&product, weights)))
+    }
+}
+
+impl Operator for GramMatrices {
+    fn products(&self, terms: &[usize], weights: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>> {
+        if self.rows() < SWEPT_ROWS[0] {
+            return self.plan(terms).products(self.points(), weights, monitor);
+        }
+        let mut products = Array2::zeros(weights.dim());
+        let fill = |(row, mut product): (usize, ndarray::ArrayViewMut1<f64>)| {
+            let found = self.near_linear_product(terms[row], &weights.row(row).to_vec(), monitor)?;
+            Ok(found.map(|values| product.assign(&aview1(&values))).is_none().then_some(row))
+        };
+        let rows = products.axis_iter_mut(Axis(0)).into_par_iter().with_max_len(1).enumerate();
+        let left = rows.map(fill).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect_vec();
+        let plan = self.plan(&left.iter().map(|&row| terms[row]).collect_vec());
+        let tiled = plan.products(self.points(), weights.select(Axis(0), &left).view(), monitor)?;
+        left.into_iter().zip(tiled.rows()).for_each(|(row, values)| products.row_mut(row).assign(&values));
+        Ok(products)
+    }
+
+    /// The traces.
+    fn norm_bounds(&self) -> Vec<f64> {
+        let diagonals: Vec<Array1<f64>> =
+            self.x().columns().into_iter().map(|x| x.mapv(|x| self.kernel().diagonal(x).max(0.0))).collect();
+        let trace = |term: &Term| {
+            term[1..].iter().fold(diagonals[term[0]].clone(), |product, &input| product * &diagonals[input]).sum()
+        };
+        self.terms().iter().map(trace).collect()
+    }
+
+    fn quadratic_forms(&self, terms: &[usize], weights: &[f64], enough: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
+        let near_linear = |(&term, &enough)| self.near_linear_form(term, weights, enough, monitor);
+        let forms: Vec<_> = match self.rows() < SWEPT_ROWS[0] {
+            true => vec![None; terms.len()],
+            false => terms.par_iter().zip(enough).with_max_len(1).map(near_linear).collect::<Result<_>>()?,
+        };
+        let left = terms.iter().zip(&forms).filter(|(_, form)| form.is_none()).map(|(&term, _)| term).collect_vec();
+        // Few enough terms at a time that their sums stay in the cache.
+        let batches = left.chunks(512).map(|terms| {
+            self.plan(terms).quadratic_forms(self.points(), aview1(weights).insert_axis(Axis(0)), monitor)
+        });
+        let mut tiled = batches.flatten_ok().collect::<Result<Vec<_>>>()?.into_iter();
+        Ok(forms.into_iter().filter_map(|form| form.or_else(|| tiled.next())).collect())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+    use crate::{GramOptions, Kernel};
+
+    /// Rounding makes ties, and the second column follows the first.
+    fn design(kernel: Kernel, rows: usize) -> (GramMatrices, Array2<f64>) {
+        let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(0);
+        let mut x = Array2::from_shape_simple_fn((rows, 4), || (200.0 * rng.random::<f64>()).round() / 200.0);
+        x.rows_mut().into_iter().for_each(|mut row| row[1] = 0.9 * row[0] + 0.1 * row[1]);
+        let grams = GramMatrices::new(x.view(), GramOptions { kernel, max_order: Some(4), input_names: None }).unwrap();
+        (grams, Array2::from_shape_simple_fn((1, rows), || rng.random::<f64>() - 0.4))
+    }
+
+    #[test]
+    fn near_linear_routes_agree_with_tiles() {
+        for kernel in Kernel::ALL {
+            let ((grams, weights), monitor) = (design(kernel, 4500), Monitor::default());
+            let (w, (rank, complete)) = (weights.as_slice().unwrap(), factors::rank(kernel, 1));
+            let factors = (0..4).map(|input| Factors::new(kernel, grams.x().column(input), rank)).collect_vec();
+            let ranked = (0..4).filter_map(|input| Ranked::new(kernel, grams.x().column(input))).collect_vec();
+            for term in [0, 4, 10, 14] {
+                let inputs = &grams.terms()[term];
+                let leading = |rank| Leading {
+                    inputs: inputs.iter().map(|&input| &factors[input]).collect(),
+                    prefixes: Prefixes::new(kernel, inputs.len(), rank, usize::MAX).unwrap(),
+                };
+                let expected = grams.plan(&[term]).products(grams.points(), weights.view(), &monitor).unwrap();
+                let found = match complete {
+                    true => leading(rank).product(w, &monitor),
+                    false => sweeps::product(&inputs.iter().map(|&input| &ranked[input]).collect_vec(), w, &monitor),
+                };
+                assert!(
+                    (&expected - &aview1(&found.unwrap())).iter().all(|error| error.abs() < 1e-10),
+                    "{kernel} {inputs:?}"
+                );
+                let (form, (lower, upper)) =
+                    (expected.row(0).dot(&aview1(w)), leading(rank.min(3)).form(w, &monitor).unwrap());
+                assert!(lower <= form * (1.0 + 1e-9) && form <= upper * (1.0 + 1e-9), "{kernel} {inputs:?}");
+            }
+        }
+    }
+}

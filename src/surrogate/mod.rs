@@ -1,0 +1,75 @@
+//! Fitted functions, behind one interface.
+//!
+//! A surrogate takes rows in the inputs' own units, already checked, and gives the standardised response. It knows
+//! nothing of how it was fitted, nor of what is computed from it.
+
+#[cfg(test)]
+pub(crate) mod examples;
+pub(crate) mod expansion;
+
+use ndarray::{Array2, ArrayView2, Axis as Along};
+
+use crate::{basis::Axis, data::Variable};
+use expansion::{Expansion, Factorization};
+
+/// A function of the inputs, with its posterior. Each method is given one batch of rows, and need not be parallel.
+pub(crate) trait Surrogate: Sync {
+    /// Each input's scale and law.
+    fn axes(&self) -> &[Axis];
+
+    /// The posterior mean at each row.
+    fn values(&self, x: ArrayView2<f64>) -> Vec<f64>;
+
+    /// Rows × inputs: the derivatives of the posterior mean. They are zero for a category.
+    fn gradient(&self, x: ArrayView2<f64>) -> Array2<f64>;
+
+    /// Draws × rows: functions from the posterior, less its mean. Draw k is the same function at every call.
+    fn draws(&self, x: ArrayView2<f64>) -> Array2<f64>;
+
+    /// The function as a sum of products over the variables, if it is one. Analyses then integrate it exactly, and
+    /// otherwise they sample it.
+    fn factorization(&self, _variables: &[Variable]) -> Option<Factorization<'_>> {
+        None
+    }
+}
+
+/// Every kind of surrogate that a model can hold.
+#[derive(Clone, Debug)]
+pub(crate) enum Member {
+    Expansion(Expansion),
+}
+
+impl Member {
+    pub(crate) fn surrogate(&self) -> &dyn Surrogate {
+        match self {
+            Self::Expansion(expansion) => expansion,
+        }
+    }
+
+    /// Drops what serves only the indices, once they are known.
+    pub(crate) fn compact(&mut self) {
+        match self {
+            Self::Expansion(expansion) => expansion.forget_span(),
+        }
+    }
+
+    /// Keeps at most so many draws.
+    pub(crate) fn limit_draws(&mut self, count: usize) {
+        match self {
+            Self::Expansion(expansion) => expansion.limit_draws(count),
+        }
+    }
+
+    /// Whether a loaded member indexes nothing that it lacks.
+    pub(crate) fn is_sound(&self) -> bool {
+        match self {
+            Self::Expansion(expansion) => expansion.is_sound(),
+        }
+    }
+}
+
+/// The posterior standard deviation at each point, from draws × points less the mean.
+pub(crate) fn standard_deviations(draws: &Array2<f64>) -> Vec<f64> {
+    let squares = draws.pow2().sum_axis(Along(0));
+    squares.iter().map(|sum| (sum / draws.nrows().max(1) as f64).sqrt()).collect()
+}
