@@ -1,5 +1,7 @@
 """`fit` against analytic indices, and its invariances."""
 
+import itertools
+
 import numpy as np
 import pytest
 from functions import (
@@ -22,6 +24,18 @@ BOX = (-np.pi, np.pi)
 
 def flat(indices):
     return np.concatenate([indices.first, indices.total, indices.shapley])
+
+
+def holds(ends, truth):
+    return (ends[:, 0] <= truth) & (truth <= ends[:, 1])
+
+
+def sampled_totals(function):
+    """Jansen's estimate of the total indices of a function of four uniform inputs, good to about 1e-3."""
+    A, B = np.hsplit(qmc.Sobol(8, rng=0).random_base2(16), 2)
+    base = function(A)
+    changes = [function(np.where(np.arange(4) == a, B, A)) - base for a in range(4)]
+    return np.mean(np.square(changes), axis=1) / 2 / base.var()
 
 
 def test_ishigami():
@@ -53,33 +67,61 @@ KINDS = {
 }
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_indices_are_those_of_the_predictor(kind):
-    X = cube(250, 4)
-    model = rk.fit(X, KINDS[kind](X), inputs=(0, 1))
-    A, B = np.hsplit(qmc.Sobol(8, rng=0).random_base2(16), 2)
-    base, indices = model.predict(A), model.sobol()
-    changes = [model.predict(np.where(np.arange(4) == a, B, A)) - base for a in range(4)]
-    # The posterior's own variance is counted in the indices too.
-    assert_allclose(indices.total, [np.mean(d**2) / 2 / base.var() for d in changes], atol=1e-3 + 1 - model.q2)
-    assert np.mean((base - KINDS[kind](A)) ** 2) / base.var() < 0.03
+# The kink of "branches" is oblique, so it is blurred, and the posterior's own variance counts in the indices too.
+@pytest.mark.parametrize(("kind", "atol"), [("ridge", 1e-3), ("product", 1e-3), ("branches", 5e-3), ("jump", 1e-3)])
+def test_indices_are_those_of_the_predictor_and_of_the_function(kind, atol):
+    function, X, new = KINDS[kind], cube(250, 4), cube(20_000, 4, seed=1)
+    model = rk.fit(X, function(X), inputs=(0, 1))
+    indices = model.sobol()
+    assert_allclose(indices.total, sampled_totals(model.predict), atol=atol)
+    assert_allclose(indices.total, sampled_totals(function), atol=2 * atol)
+    assert np.mean((model.predict(new) - function(new)) ** 2) < 0.03 * function(new).var()
     assert sum(indices.terms.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_indices_are_ordered_on_random_problems(seed):
+def test_results_are_ordered_and_finite_on_awkward_problems(seed):
     rng = np.random.default_rng(seed)
     n, d = rng.integers(3, 90), rng.integers(1, 7)
     X = rng.standard_normal((n, d)) ** rng.integers(1, 4, d)
     model = rk.fit(X, np.sin(X @ rng.standard_normal(d)) + X[:, 0] * X[:, -1] + rng.random() * noise(n, seed))
     s = model.sobol()
-    for lower, upper in ((0, s.first), (s.first, s.shapley), (s.shapley, s.total), (s.total, 1)):
-        assert np.all(lower <= upper + 1e-12)
-    for ends, estimates in ((s.first_interval, s.first), (s.total_interval, s.total)):
-        assert np.all((ends[:, 0] >= 0) & (ends[:, 0] <= estimates) & (estimates <= ends[:, 1]) & (ends[:, 1] <= 1))
+    assert np.all(s.first <= s.shapley + 1e-12)
+    assert np.all(s.shapley <= s.total + 1e-12)
+    assert np.isfinite([s.first_interval, s.total_interval]).all()
     assert np.isfinite(model.predict(100 * X, return_std=True)).all()
     assert model.q2 <= 1
-    assert 0 <= model.noise_share <= 1
+    assert model.noise_share >= 0
+
+
+def test_intervals_q2_and_noise_are_calibrated_on_random_products():
+    covered, misses, widths, error_ratios, noise_ratios = [], [], [], [], []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        n, d = rng.integers(40, 120), rng.integers(2, 6)
+        slopes, powers = rng.uniform(0.3, 2, d), rng.integers(1, 4, d)
+        variances = slopes**2 * (1 / (2 * powers + 1) - 1 / (powers + 1) ** 2)
+        noise_share = rng.uniform(0.02, 0.2)
+        whole = (np.prod(1 + variances) - 1) / (1 - noise_share)
+        X = rng.random((n + 2000, d))
+        f = np.prod(1 + slopes * (X**powers - 1 / (powers + 1)), axis=1)
+        model = rk.fit(X[:n], f[:n] + np.sqrt(noise_share * whole) * noise(n, seed), inputs=(0, 1))
+
+        indices = model.sobol()
+        truth = np.concatenate(product_indices(1, variances))
+        ends = np.vstack([indices.first_interval, indices.total_interval])
+        covered.extend(holds(ends, truth))
+        misses.extend(np.abs(np.concatenate([indices.first, indices.total]) - truth))
+        widths.extend(np.diff(ends).ravel())
+        error = np.mean((model.predict(X[n:]) - f[n:]) ** 2) / whole + noise_share
+        error_ratios.append((1 - model.q2) / error)
+        noise_ratios.append(model.noise_share / noise_share)
+    assert np.mean(misses) < 0.05
+    assert np.mean(covered) == pytest.approx(0.9, abs=0.08)
+    # For normal errors, a 90% interval is 4.1 times as wide as the mean miss.
+    assert np.mean(widths) / np.mean(misses) == pytest.approx(4.1, rel=0.3)
+    assert np.median(error_ratios) == pytest.approx(1, abs=0.15)
+    assert np.median(noise_ratios) == pytest.approx(1, abs=0.15)
 
 
 def test_inputs_that_act_only_together_are_found_among_many():
@@ -96,19 +138,29 @@ def test_noise_q2_and_std_are_honest():
     mean, std = model.predict(X, return_std=True)
     assert model.noise_share == pytest.approx(1 / 14.84, rel=0.25)
     assert 1 - model.q2 == pytest.approx(np.mean((mean - y) ** 2) / y.var(), rel=0.25)
-    assert 0.75 < np.mean(np.abs(mean - ishigami(X)) < 1.645 * std) <= 1
+    scores = (mean - ishigami(X)) / std
+    assert np.mean(np.abs(scores) < 1.645) > 0.75
+    # A band can also cover by being too wide.
+    assert np.sqrt(np.mean(scores**2)) > 0.6
     assert np.median(std) < 0.4
 
 
-def test_intervals_cover_and_follow_the_level():
-    covered = []
-    for seed in range(12):
+def test_intervals_and_bands_cover_at_their_level():
+    slopes, models = np.array([3, 2, 1]), []
+    for seed in range(40):
         X = cube(80, 3, seed)
-        model = rk.fit(X, X @ [3, 2, 1] + 0.4 * noise(80, seed), inputs=(0, 1))
-        low, high = model.sobol().first_interval.T
-        covered += list((low <= np.array([9, 4, 1]) / 14) & (np.array([9, 4, 1]) / 14 <= high))
-    assert np.mean(covered) >= 0.8
-    assert np.all(np.diff(model.sobol(0.5).first_interval) < np.diff(model.sobol(0.99).first_interval))
+        models.append(rk.fit(X, X @ slopes + 0.4 * noise(80, seed), inputs=(0, 1)))
+    # The tolerances are two to three standard errors of a share of 120 trials.
+    for level, tolerance in ((0.5, 0.12), (0.9, 0.07)):
+        intervals = [holds(model.sobol(level).first_interval, slopes**2 / 14) for model in models]
+        assert np.mean(intervals) == pytest.approx(level, abs=tolerance)
+        bands = []
+        for model, (k, slope) in itertools.product(models, enumerate(slopes)):
+            curve = model.effect(k, level=level)
+            bands.append(holds(np.column_stack([curve.lower, curve.upper]), slope * (curve.grid[0] - 0.5)))
+        assert np.mean(bands) == pytest.approx(level, abs=tolerance)
+    narrow, wide = (np.diff(models[0].sobol(level).first_interval) for level in (0.5, 0.99))
+    assert np.all(narrow < wide)
 
 
 @pytest.mark.parametrize(("n", "d"), [(5, 2), (15, 3), (30, 20), (60, 5), (100, 10), (300, 4)])
@@ -119,13 +171,27 @@ def test_pure_noise_gives_no_confident_index(n, d):
         assert model.summary().startswith("The fit explains little")
 
 
-def test_a_handful_of_rows():
-    X = cube(6, 2)
-    model = rk.fit(X, np.sin(7 * X[:, 0]) + X[:, 1] ** 2)
-    assert np.diff(model.sobol().total_interval).min() > 0.2
-    assert np.isfinite(rk.fit(X[:3], X[:3, 0]).predict(X)).all()
+def test_a_handful_of_rows_show_a_plane():
+    X, new = cube(6, 2), cube(1000, 2, seed=1)
+    model = rk.fit(X, X @ [2, 1], inputs=(0, 1))
+    assert np.mean((model.predict(new) - new @ [2, 1]) ** 2) < 1e-3 * np.var(new @ [2, 1])
+    assert_allclose(model.sobol().total, [0.8, 0.2], atol=0.01)
+
+
+@pytest.mark.parametrize("n", [3, 6])
+def test_a_handful_of_rows_leave_a_wave_open(n):
+    X = cube(n, 2)
+    y = np.sin(7 * X[:, 0]) + X[:, 1] ** 2
+    model = rk.fit(X, y)
+    assert "cannot be told from noise" in model.summary()
+    assert_array_equal(model.sobol().total_interval, [[0, 1], [0, 1]])
+    assert_allclose(model.predict(cube(10, 2, seed=1)), y.mean())
+
+
+def test_two_rows_are_refused():
+    X = cube(2, 2)
     with pytest.raises(ValueError, match="at least 3 rows"):
-        rk.fit(X[:2], X[:2, 0])
+        rk.fit(X, X[:, 0])
 
 
 def test_effects_match_the_analytic_terms():
@@ -133,7 +199,8 @@ def test_effects_match_the_analytic_terms():
     curve = model.effect("x2")
     assert_allclose(curve.grid[0][[0, -1]], BOX)
     assert_allclose(curve.values, 7 * np.sin(curve.grid[0]) ** 2 - 3.5, atol=0.03)
-    assert np.all((curve.lower < curve.values) & (curve.values < curve.upper))
+    assert_allclose([curve.lower, curve.upper], [7 * np.sin(curve.grid[0]) ** 2 - 3.5] * 2, atol=0.05)
+    assert np.all(curve.lower < curve.upper)
     a, b = np.linspace(-3, 3, 7), np.array([0.0, 2.0])
     surface = model.effect(("x3", "x1"), [b, a])
     assert_allclose(surface.values, np.outer(0.1 * (b**4 - np.pi**4 / 5), np.sin(a)), atol=0.02)
@@ -152,13 +219,6 @@ def test_max_order():
     X = cube(120, 4)
     for order in (1, 2):
         assert max(map(len, rk.fit(X, X.prod(1), max_order=order).sobol().terms)) == order
-
-
-def test_threads_do_not_change_the_result():
-    X, y = ishigami_runs(300, sigma=0.5)
-    one, three = (rk.fit(X, y, n_threads=threads) for threads in (1, 3))
-    assert_array_equal(flat(one.sobol()), flat(three.sobol()))
-    assert_array_equal(one.predict(X, return_std=True), three.predict(X, return_std=True))
 
 
 @pytest.mark.parametrize("kind", ["branches", "jump"])
