@@ -5,6 +5,7 @@ import dataclasses
 import io
 import os
 import pickle
+import re
 import signal
 import stat
 import subprocess
@@ -27,18 +28,60 @@ ESTIMATORS = {"penalized": lambda X, y: rk.fit_grid(X, y, gamma=0.01, frc=2000)[
 each_estimator = pytest.mark.parametrize("estimator", ESTIMATORS.values(), ids=ESTIMATORS)
 
 
+INTERRUPTED_SESSION = """
+import contextlib, os, signal, sys, threading, time
+from types import SimpleNamespace
+import numpy as np
+import rkhsmetamod as rk
+
+def thread_ids():
+    return set(os.listdir("/proc/self/task")) if sys.platform == "linux" else set()
+
+def press_ctrl_c():
+    working.wait()
+    workers.update(thread_ids() - before - {{str(threading.get_native_id())}})
+    signal.raise_signal(signal.SIGINT)
+
+# A process started in the background ignores the signal.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+rng = np.random.default_rng(0)
+X = rng.random((2000, 12))
+Y = np.sin(X @ rng.normal(0, 3, (12, 2000)))
+before, workers, working = thread_ids(), set(), threading.Event()
+threading.Thread(target=press_ctrl_c, daemon=True).start()
+try:
+    # The first line of verbose output shows that the work has begun.
+    with contextlib.redirect_stdout(SimpleNamespace(write=lambda text: working.set())):
+        {call}
+except KeyboardInterrupt:
+    print("interrupted", flush=True)
+assert workers or sys.platform != "linux"
+while workers & thread_ids():
+    time.sleep(0.01)
+print("stopped", flush=True)
+print(round({next_call}.sobol().first[0], 2))
+"""
+
+
 @posix_only
-@each_estimator
-def test_ctrl_c_interrupts_and_leaves_the_interpreter_usable(estimator, small):
-    rng = np.random.default_rng(0)
-    X = rng.random((30_000, 20))
-    # A process started in the background ignores the signal.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    # The timer's thread can only run if the GIL is released.
-    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt):
-        estimator(X, np.sin(X.sum(axis=1)))
-    assert estimator(*small).sobol().first[0] > 0.3
+@pytest.mark.parametrize(
+    ("call", "next_call"),
+    [
+        ("rk.fit(X, Y, n_threads=2, verbose=True)", "rk.fit(X[:50], X[:50, 0])"),
+        (
+            "rk.fit_grid(X, Y[:, 0], gamma=np.linspace(0, 1e-4, 50), frc=np.geomspace(1e3, 1e5, 50), n_threads=2, "
+            "verbose=True)",
+            "rk.fit_grid(X[:50, :3], X[:50, 0], gamma=0, frc=10)[0]",
+        ),
+    ],
+    ids=["fit", "penalized"],
+)
+def test_ctrl_c_stops_the_work_and_leaves_the_interpreter_usable(call, next_call):
+    """Each call would run for hours, so the session only ends in time if both it and its threads stop early."""
+    code = INTERRUPTED_SESSION.format(call=call, next_call=next_call)
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120)
+    assert result.stdout.split() == ["interrupted", "stopped", "1.0"], result.stderr
+    assert result.returncode == 0, result.stderr
 
 
 @posix_only
@@ -248,7 +291,10 @@ resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
 model.save({str(old_file)!r})
 """
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True).returncode != 0
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.returncode == (-signal.SIGXFSZ if killed else 1), result.stderr
+    if not killed:
+        assert re.search(f"OSError: .*{old_file.name}", result.stderr)
     assert old_file.read_text() == "old"
     # A killed process leaves its partial file as it was while being written.
     assert [stat.S_IMODE(path.stat().st_mode) for path in tmp_path.iterdir()] == [0o600] * (2 if killed else 1)
