@@ -23,31 +23,33 @@ def with_values(values, y=Y):
 
 
 @pytest.mark.parametrize(
-    "y",
+    ("failures", "clean"),
     [
-        with_values({17: -99}),
-        with_values({17: 9999.99, 40: 9999.99}),
-        with_values({17: -32768}),
-        with_values({17: -8888, 40: -999.25}),
-        with_values(dict.fromkeys(range(17, 60), 4.2e33)),
-        with_values({17: 9.969209968386869e36}),
-        with_values({17: -np.finfo(float).max}),
-        with_values({17: -999, 40: 1e30}),
-        with_values({17: 3.1e19, 40: 7.7e85}),
-        with_values({17: 1e30}).astype(np.float32),
-        with_values({17: -999}, 5000 * Y),
-        with_values({17: -999}, 1.0 * (Y > 3)),
-        with_values(dict.fromkeys(range(17, 120, 20), 0), 2000 + Y),
-        with_values(dict.fromkeys(range(17, 100), -9999)),
+        ({17: -99}, Y),
+        ({17: 9999.99, 40: 9999.99}, Y),
+        ({17: -32768}, Y),
+        ({17: -8888, 40: -999.25}, Y),
+        (dict.fromkeys(range(17, 60), 4.2e33), Y),
+        ({17: 9.969209968386869e36}, Y),
+        ({17: -np.finfo(float).max}, Y),
+        ({17: -999, 40: 1e30}, Y),
+        ({17: 3.1e19, 40: 7.7e85}, Y),
+        ({17: 1e30}, Y.astype(np.float32)),
+        ({17: -999}, 5000 * Y),
+        ({17: -999}, 1.0 * (Y > 3)),
+        (dict.fromkeys(range(17, 120, 20), 0), 2000 + Y),
+        (dict.fromkeys(range(17, 100), -9999), Y),
     ],
 )
-def test_codes_are_refused_and_the_message_settles_it(y):
-    with pytest.raises(ValueError, match=r"rows? 17\b.*code for a failed run") as refusal:
+def test_codes_are_refused_and_the_message_settles_it(failures, clean):
+    y = with_values(failures, clean)
+    rows = "row" if len(failures) == 1 else "rows"
+    with pytest.raises(ValueError, match=rf"{rows} 17\b.*code for a failed run") as refusal:
         rk.fit(X, y)
     codes = [float(code) for code in re.search(r"failure_codes=\[(.+?)\]", str(refusal.value))[1].split(",")]
     model = rk.fit(X, y, failure_codes=codes, missing="drop")
-    assert model.dropped_rows == tuple(np.flatnonzero(np.isin(y, codes)))
-    assert model.q2 > 0.5
+    assert model.dropped_rows == tuple(failures)
+    assert np.mean((model.predict(X) - clean) ** 2) < 0.01 * clean.var()
 
 
 def test_declared_codes_are_missing_values():
@@ -138,7 +140,8 @@ def test_every_dominant_run_is_named(n, values):
     outputs = pd.DataFrame({"calm": U[:, 0], "wild": with_values(values, U[:, 0])})
     model = rk.fit(U, outputs)
     rows = ", ".join(map(str, sorted(values, key=lambda row: -abs(values[row]))))
-    assert re.search(f"Rows? {rows}, where wild is", model.summary())
+    label = "Row" if len(values) == 1 else "Rows"
+    assert f"{label} {rows}, where wild is" in model.summary()
     assert model["calm"].notes == ()
 
 

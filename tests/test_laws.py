@@ -164,4 +164,8 @@ def test_a_value_far_beyond_an_unbounded_law_is_refused():
 @pytest.mark.parametrize("law", [stats.t(0.3), stats.t(0.1), stats.pareto(0.1)])
 def test_the_longest_tails_do_not_break_the_fit(law):
     X = rk.design([law], 30)
-    assert rk.fit(X, X[:, 0], inputs=law, failure_codes=[]).q2 > 0.9
+    model = rk.fit(X, X[:, 0], inputs=law, failure_codes=[])
+    runs = np.sort(X[:, 0])
+    between = (runs[:-1] + runs[1:]) / 2
+    assert np.mean((model.predict(between) - between) ** 2) < 1e-3 * between.var()
+    assert model.q2 > 0.9

@@ -58,38 +58,52 @@ def test_discrete_laws_of_the_new_interface():
 
 
 @pytest.mark.parametrize(
-    "law", [stats.norminvgauss(1.25, 0.5), stats.geninvgauss(2.3, 1.5), stats.kstwo(10), stats.vonmises(4), TwoBumps()]
+    ("law", "variance"),
+    [
+        (stats.norminvgauss(1.25, 0.5), 1.03913),
+        (stats.geninvgauss(2.3, 1.5), 4.19101),
+        (stats.kstwo(10), 0.00637566),
+        (stats.vonmises(4), 0.298228),
+        (TwoBumps(), 1 + 0.3 * 0.7 * 9**2),
+    ],
 )
-def test_laws_without_a_formula_for_their_quantiles(law):
+def test_laws_without_a_formula_for_their_quantiles(law, variance):
+    """The variances are SciPy's own, written out because it integrates some of them slowly."""
     x = rk.design([law], 40)
     assert_allclose(law.cdf(x), rk.design([(0, 1)], 40), atol=2e-4)
-    assert rk.fit(x, x[:, 0], inputs=law).q2 > 0.99
+    model = rk.fit(x, x[:, 0], inputs=law)
+    assert model.variance == pytest.approx(variance, rel=0.01)
+    assert model.q2 > 0.99
 
 
 @pytest.mark.parametrize("law", [stats.zipf(2), stats.zipf(3, loc=0.1), stats.yulesimon(2), stats.yulesimon(0.5)])
 def test_long_discrete_tails(law):
     x = rk.design([law], 60)
     assert np.mean(x == x.min()) == pytest.approx(law.dist.pmf(1, *law.args), abs=0.02)
-    assert rk.fit(x, np.log(x[:, 0]), inputs=law).q2 > 0.9
+    model = rk.fit(x, np.log(x[:, 0]), inputs=law)
+    # Most of these values are in no run.
+    values = x.min() + np.arange(round(np.ptp(x)) + 1)
+    assert np.mean((model.predict(values) - np.log(values)) ** 2) < 0.02 * np.log(values).var()
+    assert model.q2 > 0.9
 
 
 @pytest.mark.parametrize(
-    ("law", "cause"),
+    ("law", "error", "cause"),
     [
-        (stats.zipf(1.1), r"zipf\(1.1\).*too far out"),
-        (stats.pareto(0.01), r"pareto\(0.01\).*too far out"),
-        (stats.poisson(mu=-1), r"poisson\(mu=-1\).*parameters"),
-        (stats.norm([0, 1]), "norm.*array parameters"),
-        (stats.Normal(mu=[0, 1]), "Normal.*array parameters"),
-        (stats.gamma, "gamma.*family"),
-        (stats.Normal, "Normal.*family"),
-        (stats.multivariate_normal([0, 0]), "multivariate_normal.*one variable"),
+        (stats.zipf(1.1), ValueError, r"zipf\(1.1\).*too far out"),
+        (stats.pareto(0.01), ValueError, r"pareto\(0.01\).*too far out"),
+        (stats.poisson(mu=-1), ValueError, r"poisson\(mu=-1\).*parameters"),
+        (stats.norm([0, 1]), ValueError, "norm.*array parameters"),
+        (stats.Normal(mu=[0, 1]), ValueError, "Normal.*array parameters"),
+        (stats.gamma, TypeError, "gamma.*family"),
+        (stats.Normal, TypeError, "Normal.*family"),
+        (stats.multivariate_normal([0, 0]), TypeError, "multivariate_normal.*one variable"),
     ],
 )
-def test_a_refusal_names_the_column_and_the_law(law, cause):
-    with pytest.raises((ValueError, TypeError), match=f"'depth'.*{cause}"):
+def test_a_refusal_names_the_column_and_the_law(law, error, cause):
+    with pytest.raises(error, match=f"'depth'.*{cause}"):
         rk.fit({"depth": [1, 2, 3]}, [1, 2, 3], inputs=law)
-    with pytest.raises((ValueError, TypeError), match=f"'depth'.*{cause}"):
+    with pytest.raises(error, match=f"'depth'.*{cause}"):
         rk.design({"depth": law}, 5)
 
 
