@@ -10,7 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import xarray as xr
-from functions import cube
+from functions import cube, noise
 from numpy.testing import assert_allclose, assert_array_equal
 
 import rkhsmetamod as rk
@@ -223,7 +223,11 @@ def test_large_integers_beside_missing_cells():
 
 def test_large_integers_as_units_as_times_and_through_scikit_learn():
     units = np.arange(30) // 3
-    assert rk.fit(X, X.c**9, units=units + 2**60).q2 == rk.fit(X, X.c**9, units=units).q2
+    # Without noise, any choice of units would give the same perfect score.
+    noisy = y + 0.3 * noise(30)
+    large, small, unset = (rk.fit(X, noisy, units=labels).q2 for labels in (units + 2**60, units, None))
+    assert large == small
+    assert large != unset
     times = np.append(np.arange(29) * 10**12, 1) + 2**60
     assert_array_equal(rk.fit(times, U).predict(times), rk.fit(1.0 * times, U).predict(times))
     for table in (np.array(LARGE)[:, None], HOLDERS["rows"](LARGE), HOLDERS["pandas"](LARGE)):
@@ -236,9 +240,12 @@ def test_large_integers_as_units_as_times_and_through_scikit_learn():
 def test_levels_in_any_precision(narrow, law):
     written = np.array([0.1, 0.2, 0.3])[LEVEL]
     spellings = [written, written.astype(narrow), written.astype(narrow).astype(float)]
-    for fitted in spellings:
+    short = ("0.1", "0.2", "0.3")
+    # Once widened, a value no longer shows its precision, so only a declared law can shorten its label.
+    widened = tuple(map(str, spellings[2][:3].tolist())) if law == "categorical" else short
+    for fitted, labels in zip(spellings, [short, short, widened], strict=True):
         model = rk.fit({"k": fitted}, LEVEL, inputs={"k": law})
-        assert fitted is spellings[2] or model.levels["k"] == ("0.1", "0.2", "0.3")
+        assert model.levels["k"] == labels
         for asked in spellings:
             assert_allclose(model.predict(pd.DataFrame({"k": asked})), LEVEL, atol=0.01)
         with pytest.raises(ValueError, match="unseen level"):

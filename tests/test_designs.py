@@ -136,7 +136,7 @@ def runs_that_chase_the_peak():
 
 def test_declared_laws_stand_wherever_the_runs_fell():
     X, y = runs_that_chase_the_peak()
-    assert found_groups(X)
+    assert any("x1" in group for group in found_groups(X))
     model = rk.fit(X, y, inputs=(0, 1))
     assert_allclose(model.sobol().first, np.array([1, 4, 9]) / 14, atol=1e-3)
     assert "Taken as independent, but dependent in the table" in model.summary()
