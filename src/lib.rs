@@ -5,8 +5,7 @@
 //! - [`penalized`] is the RKHS ridge group sparse estimator, on [`GramMatrices`].
 //! - A [`Monitor`] follows and cancels either. Work runs on rayon's current pool.
 
-// From the bottom up: error, linalg, monitor, data, basis, surrogate, analysis, model, fitting, penalized, report,
-// format, python. No module imports from a later one.
+// CONTRIBUTING.md gives the order of these layers.
 mod analysis;
 mod basis;
 mod data;
@@ -21,6 +20,8 @@ pub mod penalized;
 mod python;
 mod report;
 mod surrogate;
+#[cfg(test)]
+mod testing;
 
 pub use analysis::{effect::Effect, indices::SobolIndices};
 pub use data::{Group, Input, Law, Term, runs::Missing};

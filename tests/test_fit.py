@@ -296,3 +296,20 @@ def test_totals_and_shapley_values_need_no_list_of_terms():
 def test_a_long_table_keeps_a_good_fit(function, n, most):
     X, new = cube(n, 4, seed=15), cube(20_000, 4, seed=9)
     assert np.mean((rk.fit(X, function(X)).predict(new) - function(new)) ** 2) < most * function(new).var()
+
+
+def test_the_gradient_is_in_the_tables_units():
+    U = cube(150, 3)
+    X = {"load": 100 * U[:, 0], "span": np.exp(5 * U[:, 1]), "kind": np.where(U[:, 2] > 0.5, "a", "b")}
+    model = rk.fit(X, 7 - X["load"] * np.log(X["span"]) * np.where(X["kind"] == "a", 2, 1))
+    new = {"load": [30.0, 60.0], "span": [4.0, 20.0], "kind": ["a", "b"]}
+    assert_allclose(model.gradient(new), [[-2 * np.log(4), -15, 0], [-np.log(20), -3, 0]], rtol=0.02)
+
+
+def test_an_input_has_no_slope_where_it_does_not_apply():
+    U = cube(150, 3)
+    on = U[:, 0] > 0.4
+    X = {"on": on, "gain": np.where(on, U[:, 1], np.nan), "load": U[:, 2]}
+    model = rk.fit(X, np.where(on, 3 * U[:, 1], 0) + U[:, 2])
+    new = {"on": [True, False], "gain": [0.5, np.nan], "load": [0.5, 0.5]}
+    assert_allclose(model.gradient(new), [[0, 3, 1], [0, 0, 1]], atol=0.01)

@@ -3,6 +3,7 @@
 import json
 import pickle
 
+import msgpack
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +15,11 @@ import rkhsmetamod as rk
 
 X = pd.DataFrame(cube(60, 3), columns=["a", "b <&>", "c"])
 Y = pd.DataFrame({"p": np.exp(X.sum(axis=1)), "q": X.a + 0.1 * noise(60)})
+RELEASED = DATA / "format1"
+# What release 0.1.0 gave for the files there: among the runs, and then far beyond them and at several levels.
+EXPECTED = json.loads((RELEASED / "expected.json").read_text())
+BEYOND = json.loads((RELEASED / "beyond.json").read_text())
+HEADER_BYTES = 24
 MODELS = {
     "single": lambda: rk.fit(X, Y.p),
     "multiple": lambda: rk.fit(X, Y),
@@ -40,6 +46,65 @@ def test_format_1_opens(kind):
     if kind != "penalized":
         assert_allclose(model.predict(expected["X"], return_std=True)[1], expected["std"], rtol=1e-4)
         assert {name: list(columns) for name, columns in model.groups.items()} == expected["groups"]
+
+
+def body(path):
+    return msgpack.unpackb(path.read_bytes()[HEADER_BYTES:])
+
+
+def test_the_fixtures_hold_every_part_of_format_1():
+    models = [body(RELEASED / f"{name}.rkm")["Meta"] for name in ("factors", "ridge", "breaks", "laws", "group")]
+    forms = [model["expansion"]["form"] for model in models]
+    axes = [axis for form in forms for axis in form["axes"]]
+    components = [component for form in forms for component in form["components"]]
+    laws = [entry["law"] for model in models for entry in model["setting"]["inputs"]]
+    assert any(form["products"] for form in forms)
+    assert any(component["factors"] for component in components)
+    assert any(component["phases"] for component in components)
+    assert {kind for axis in axes for feature in axis["breaks"] for kind in feature} == {"Jump", "Kink"}
+    assert any(axis["scale"].get("Numeric", {}).get("bend") for axis in axes)
+    assert {kind for law in laws if law != "Observed" for kind in law} >= {"Quantiles", "Discrete", "Categorical"}
+
+
+@pytest.fixture(params=["as released", "saved again"])
+def released(request, tmp_path):
+    def load(name):
+        model = rk.load(RELEASED / f"{name}.rkm")
+        if request.param == "as released":
+            return model
+        model.save(tmp_path / "again.rkm")
+        return rk.load(tmp_path / "again.rkm")
+
+    return load
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_format_1_gives_what_it_gave(name, released):
+    model, expected = released(name), EXPECTED[name]
+    assert_allclose(model.predict(expected["X"]), expected["predict"], rtol=1e-11, atol=1e-11)
+    assert_allclose([model.sobol().first, model.sobol().total], [expected["first"], expected["total"]], atol=1e-9)
+
+
+@pytest.mark.parametrize("name", BEYOND)
+def test_format_1_keeps_its_extrapolation_intervals_and_effects(name, released):
+    model, expected = released(name), BEYOND[name]
+    mean, std = model.predict(expected["X"], return_std=True)
+    assert_allclose(mean, expected["predict"], rtol=1e-9)
+    # Draws are finite differences, which lose digits.
+    assert_allclose(std, expected["std"], rtol=1e-4)
+    assert_allclose(model.sobol().shapley, expected["shapley"], atol=1e-12)
+    for level, intervals in expected["intervals"].items():
+        indices = model.sobol(float(level))
+        assert_allclose([indices.first_interval, indices.total_interval], intervals, atol=1e-12)
+    effect = (model[0] if name == "outputs" else model).effect(expected["effect"]["term"], points=7)
+    assert_allclose(effect.grid[0], expected["effect"]["grid"], atol=1e-12)
+    assert_allclose([effect.values, effect.lower], [expected["effect"][key] for key in ("values", "lower")], atol=1e-9)
+
+
+@pytest.mark.parametrize("path", [DATA / "format2.rkm", RELEASED / "penalized.rkm"], ids=lambda path: path.name)
+def test_a_record_is_written_as_it_was_read(path, tmp_path):
+    rk.load(path).save(tmp_path / "again.rkm")
+    assert body(tmp_path / "again.rkm") == body(path)
 
 
 @pytest.mark.parametrize(

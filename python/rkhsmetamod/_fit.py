@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,6 +18,9 @@ from ._jobs import Job
 from ._laws import Law, column_position, declarations, is_salib_problem, read_law, salib_groups, salib_names
 from ._model import MetaModel, MultiOutputModel
 from ._tables import Table, read_inputs, read_outputs, read_per_run
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,43 @@ class Request:
     seed: int
 
 
+class Series(Protocol):
+    """Of pandas or polars."""
+
+    def to_frame(self) -> Any: ...
+
+
+class Frame(Protocol):
+    @property
+    def columns(self) -> Any: ...
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `fit`, for its overloads."""
+
+    inputs: Any
+    groups: Mapping[str, Sequence[str | int]] | None
+    max_order: int | None
+    missing: Literal["raise", "drop"]
+    failure_codes: ArrayLike | None
+    units: Any
+    n_threads: int | None
+    n_jobs: int | None
+    random_state: int
+    verbose: bool
+    progress: bool | None
+
+
+@overload
+def fit(X: Any, y: np.ndarray[tuple[int], Any] | Sequence[float] | Series, **options: Unpack[Options]) -> MetaModel: ...
+@overload
+def fit(
+    X: Any,
+    y: np.ndarray[tuple[int, int], Any] | Sequence[Sequence[float]] | Mapping[str, Any] | Frame,
+    **options: Unpack[Options],
+) -> MultiOutputModel: ...
+@overload
+def fit(X: Any, y: object, **options: Unpack[Options]) -> MetaModel | MultiOutputModel: ...
 def fit(
     X: Any,
     y: Any,
@@ -50,7 +90,7 @@ def fit(
     random_state: int = 0,
     verbose: bool = False,
     progress: bool | None = None,
-) -> Any:
+) -> MetaModel | MultiOutputModel:
     """Fits a sparse Hoeffding decomposition to a table of runs. There is nothing to tune.
 
     Args:
@@ -76,7 +116,8 @@ def fit(
         progress: Shows a bar. By default, on long work in a terminal or notebook.
 
     Returns:
-        A `MetaModel`, or a `MultiOutputModel` if y has several columns.
+        A `MetaModel`, or a `MultiOutputModel` if y has several columns. Type checkers take any table for
+        several outputs, and an array of unknown shape for one.
     """
     if missing not in ("raise", "drop"):
         raise ValueError(f'missing is {missing!r}, but must be "raise" or "drop"')
@@ -110,9 +151,9 @@ def fit(
         models = _run(numbers, Y, request, n_threads, verbose, progress)
     else:
         models = _distribute(numbers, Y, request, n_threads, n_jobs)
-    return (
-        MetaModel._from_core(models[0]) if len(models) == 1 else MultiOutputModel._from_core(_core.Models.join(models))
-    )
+    if len(models) == 1:
+        return MetaModel._from_core(models[0])
+    return MultiOutputModel._from_core(_core.Models.join(models))
 
 
 def _run(

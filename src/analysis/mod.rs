@@ -7,6 +7,8 @@ pub(crate) mod effect;
 pub(crate) mod indices;
 pub(crate) mod prediction;
 mod sampling;
+#[cfg(test)]
+mod tests;
 
 use crate::{Result, error::require};
 

@@ -4,6 +4,8 @@ mod axis;
 mod locations;
 mod quadrature;
 mod splines;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use axis::{Axis, AxisChoice, Scale};
 pub(crate) use locations::Locations;

@@ -171,3 +171,56 @@ impl<S: LineSearch<Vec<f64>, f64>> LineSearch<Vec<f64>, f64> for Until<'_, S> {
         self.solver.initial_step_length(length)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::{cell::Cell, ops::ControlFlow};
+
+    use super::*;
+    use crate::testing::assert_close;
+
+    /// Rosenbrock's valley, so steep that its floor is worth many nats.
+    fn valley(point: &[f64]) -> Option<Evaluation<Vec<f64>>> {
+        const STEEPNESS: f64 = 1e6;
+        let (along, across) = (1.0 - point[0], point[1] - point[0] * point[0]);
+        let cost = STEEPNESS * (along * along + 10.0 * across * across);
+        let gradient = vec![STEEPNESS * (-2.0 * along - 40.0 * point[0] * across), STEEPNESS * 20.0 * across];
+        (point[0].abs() < 3.0).then(|| Evaluation { cost, gradient, details: point.to_vec() })
+    }
+
+    #[test]
+    fn it_finds_a_minimum_between_points_that_fail() {
+        let failures = Cell::new(0);
+        let counted = |point: &[f64]| {
+            failures.set(failures.get() + usize::from(valley(point).is_none()));
+            valley(point)
+        };
+        let optimizer = Optimizer { budget: 200, cost_scale: 1e6, monitor: &Monitor::default() };
+        assert_close(&optimizer.minimize(vec![-1.2, 1.0], counted).unwrap().details, &[1.0, 1.0], 1e-3);
+        assert!(failures.get() > 0);
+    }
+
+    #[test]
+    fn it_spends_its_budget_and_returns_the_best_that_it_saw() {
+        for budget in 2..12 {
+            let costs = RefCell::new(Vec::new());
+            let recorded = |point: &[f64]| {
+                costs.borrow_mut().push(valley(point).map_or(f64::INFINITY, |found| found.cost));
+                valley(point)
+            };
+            let optimizer = Optimizer { budget, cost_scale: 1e6, monitor: &Monitor::default() };
+            let best = optimizer.minimize(vec![-1.2, 1.0], recorded).unwrap();
+            assert_eq!(costs.borrow().len(), budget);
+            assert_eq!(best.cost, costs.take().into_iter().fold(f64::INFINITY, f64::min));
+        }
+    }
+
+    #[test]
+    fn a_cancellation_and_a_failed_start_are_errors() {
+        let cancelling = Monitor::new(|_| ControlFlow::Break(())).for_call();
+        let optimizer = Optimizer { budget: 9, cost_scale: 1.0, monitor: &cancelling };
+        assert!(matches!(optimizer.minimize(vec![0.0, 0.0], valley), Err(Error::Cancelled)));
+        let optimizer = Optimizer { monitor: &Monitor::default(), ..optimizer };
+        assert!(matches!(optimizer.minimize(vec![5.0, 0.0], valley), Err(Error::Numerical(_))));
+    }
+}

@@ -156,3 +156,33 @@ impl ComponentVariances {
         Unlisted { total, shapley }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use ndarray::array;
+
+    use super::*;
+    use crate::testing::assert_close;
+
+    /// The term v of Π (1 + a_j z_j), for independent signs z, has the variance Π_v a_j².
+    #[test]
+    fn sums_over_unlisted_terms_match_brute_force() {
+        let slopes = [0.9, 0.2, 0.5, 0.7, 0.35, 0.6];
+        let moments = slopes.map(|slope| WaveMoments::new(array![[1.0 - slope, 1.0 + slope], [0.0, 0.0]], &[0.5, 0.5]));
+        let components = ComponentVariances::new(&[1.0.into()], moments.into());
+        let variance = |term: &[usize]| term.iter().map(|&variable| slopes[variable].powi(2)).product::<f64>();
+
+        let (terms, variances): (Vec<_>, Vec<_>) = components.largest_terms(std::iter::empty()).into_iter().unzip();
+        assert_eq!(terms.len(), 63);
+        assert_close(&variances, &terms.iter().map(|term| variance(term)).collect_vec(), 1e-12);
+
+        let (listed, others): (Vec<_>, Vec<_>) = terms.into_iter().zip(variances).partition(|(term, _)| term.len() < 3);
+        let sums = |share: fn(usize) -> f64| {
+            let containing = |own: usize| others.iter().filter(move |(term, _)| term.contains(&own));
+            (0..6).map(|own| containing(own).map(|(term, variance)| variance * share(term.len())).sum()).collect_vec()
+        };
+        let unlisted = components.unlisted(&listed);
+        assert_close(&unlisted.total, &sums(|_| 1.0), 1e-12);
+        assert_close(&unlisted.shapley, &sums(|order| 1.0 / order as f64), 1e-12);
+    }
+}

@@ -6,6 +6,8 @@ mod basis;
 mod blend;
 mod candidate;
 mod dictionary;
+#[cfg(test)]
+mod examples;
 mod held_out;
 mod linearization;
 mod pool;
@@ -19,6 +21,8 @@ mod selection;
 mod settings;
 mod spectral;
 mod state;
+#[cfg(test)]
+mod tests;
 mod workspace;
 
 use ndarray::ArrayView1;

@@ -9,6 +9,8 @@ mod factorization;
 mod form;
 mod gradient;
 mod mixture;
+#[cfg(test)]
+mod tests;
 
 use itertools::Itertools;
 use ndarray::{Array2, ArrayView1, ArrayView2, s};

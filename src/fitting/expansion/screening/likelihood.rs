@@ -74,7 +74,7 @@ impl<'a> Likelihood<'a> {
         optimizer.minimize(self.start.to_vector(), |vector| self.evaluate(vector))
     }
 
-    fn evaluate(&self, vector: &[f64]) -> Option<Evaluation<KernelFit>> {
+    pub(super) fn evaluate(&self, vector: &[f64]) -> Option<Evaluation<KernelFit>> {
         let rows = self.y.len() as f64;
         let hyperparameters = self.start.with_vector(vector);
         let resolved = hyperparameters.inputs.iter().map(|input| hyperparameters.resolve(&input.own)).collect_vec();

@@ -5,6 +5,8 @@ mod breaks;
 mod hyperparameters;
 mod likelihood;
 mod orders;
+#[cfg(test)]
+mod tests;
 
 use itertools::Itertools;
 use ndarray::ArrayView2;
