@@ -62,6 +62,7 @@ def table_cases():
         "handful": (X[:6, :2], a[:6], {}),
         "unlisted terms": (wide, np.prod(1 + np.linspace(0.5, 1.2, 22) * (wide - 0.5), axis=1), {"inputs": (0, 1)}),
         "series": (X, np.sin(a[:, None] + np.linspace(0, 3, 14) * b[:, None]) + c[:, None], {}),
+        "rough series": (X, y[:, None] + np.outer(np.sin(9 * a * d), [0.4, 0.2, 0, 0, 0.1, 0.4]), {}),
         "mixed outputs": (X, np.column_stack([y, -y + 0.1 * a, np.ones(240), y + 0.3 * noise(240), c, noise(240)]), {}),
     }
 
@@ -79,6 +80,8 @@ def long_cases():
     for n in (1500, 5000, 12_000):
         X = cube(n, 4, seed=15)
         cases |= {f"{name}, {n}": (X, function(X), {"failure_codes": []}) for name, function in functions.items()}
+    X = cube(7000, 30)
+    cases["weak input"] = (X, np.sin(5 * X[:, 0]) * X[:, 1] + 0.12 * X[:, 17] + 0.3 * noise(7000), {})
     X = cube(6000, 3)
     cases["large units"] = (X, X[:, 0] * X[:, 1] + 0.1 * noise(6000), {"units": np.arange(6000) % 4})
     return cases

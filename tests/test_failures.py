@@ -173,3 +173,11 @@ def test_a_large_unit_is_left_out_whole(rows_each):
     # The other sites tell nothing of a site's own level, so its runs miss by its distance from their mean.
     misses = pd.Series(left_out.observed - left_out.predicted).groupby(unit[left_out.rows]).mean()
     assert_allclose(misses, (np.array([3, -1, 2, 0]) - 1) * 4 / 3, atol=0.3)
+
+
+def test_the_summary_keeps_an_input_that_is_constant_for_one_output_only():
+    U = cube(120, 2)
+    flag = U[:, 0] > 0.5
+    Y = {"early": np.where(flag, np.nan, U[:, 1]), "late": 9.0 * flag + U[:, 1]}
+    summary = rk.fit({"flag": flag * 1.0, "load": U[:, 1]}, Y, missing="drop").summary()
+    assert re.search(r"^flag +0\.99", summary, re.MULTILINE)

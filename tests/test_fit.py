@@ -1,5 +1,6 @@
 """`fit` against analytic indices, and its invariances."""
 
+import dataclasses
 import itertools
 
 import numpy as np
@@ -313,3 +314,18 @@ def test_an_input_has_no_slope_where_it_does_not_apply():
     model = rk.fit(X, np.where(on, 3 * U[:, 1], 0) + U[:, 2])
     new = {"on": [True, False], "gain": [0.5, np.nan], "load": [0.5, 0.5]}
     assert_allclose(model.gradient(new), [[0, 3, 1], [0, 0, 1]], atol=0.01)
+
+
+def test_the_gradient_leaves_a_jump_out():
+    X = cube(300, 2)
+    assert_allclose(rk.fit(X, X[:, 0] + 2 * (X[:, 1] > 0.5)).gradient(X), np.tile([1, 0], (300, 1)), atol=0.01)
+
+
+def test_indices_print_after_their_user_has_changed_them():
+    X = cube(60, 2)
+    indices = rk.fit(X, X.prod(axis=1), inputs=(0, 1)).sobol(0.8)
+    changed = dataclasses.replace(indices, names=("a", "b"), first=[0.1, 0.2], total=np.float32([0.3, 0.9]))
+    assert str(changed).splitlines()[1].split() == ["b", "0.200", "0.900", "0.500"]
+    assert "80% interval" in changed._repr_html_()
+    with pytest.raises(ValueError, match="3 names"):
+        str(dataclasses.replace(indices, names=("a", "b", "c")))

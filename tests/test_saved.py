@@ -1,7 +1,11 @@
 """Saved models. The files of format 1 in `data` must open, with these values, in every release."""
 
+import functools
 import json
+import operator
 import pickle
+import struct
+import zlib
 
 import msgpack
 import numpy as np
@@ -145,3 +149,22 @@ def test_format_2_opens():
     assert list(model.notes) == expected["notes"]
     assert_allclose(model.sobol().total_interval, expected["total_interval"], atol=1e-9)
     assert_allclose(model.predict([[False, np.nan, np.nan, 0.5], [True, 0.25, np.nan, 0.5]]), [0.5, 0.75], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("keys", "value"),
+    [
+        (["indices", "unlisted", "total"], [-5.0]),
+        (["indices", "first", "dim"], [1, 1]),
+        (["standardization", "scale"], np.nan),
+        (["accuracy", "left_out"], []),
+        (["member", "Expansion", "parameters"], []),
+    ],
+)
+def test_a_body_whose_parts_disagree_is_refused(keys, value, tmp_path):
+    content = body(DATA / "format2.rkm")
+    functools.reduce(operator.getitem, keys[:-1], content["Meta"])[keys[-1]] = value
+    packed = msgpack.packb(content)
+    (tmp_path / "bad.rkm").write_bytes(b"RKHSMETA" + struct.pack("<IQI", 2, len(packed), zlib.crc32(packed)) + packed)
+    with pytest.raises(ValueError, match="damaged"):
+        rk.load(tmp_path / "bad.rkm")

@@ -1,6 +1,6 @@
 """No result of `fit` depends on the number of threads. Long tables take other routes: batched sums and subsamples."""
 
-import msgpack  # It comes with Dask's `distributed`.
+import msgpack
 import numpy as np
 from functions import cube, ishigami_runs, noise
 
@@ -61,4 +61,4 @@ def test_a_long_table_with_a_component(tmp_path):
     # Only the saved form shows the components. Its body follows a header of 24 bytes.
     model.save(tmp_path / "model.rkm")
     body = msgpack.unpackb((tmp_path / "model.rkm").read_bytes()[24:])
-    assert body["Meta"]["expansion"]["form"]["components"]
+    assert body["Meta"]["member"]["Expansion"]["form"]["components"]

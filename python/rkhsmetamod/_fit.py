@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, overload
 
 import numpy as np
@@ -110,7 +111,7 @@ def fit(
         units: What `q2` leaves out together, such as a scenario that recurs under several policies: a label for
             each row, or the names of the columns of X that identify it. By default, rows with the same inputs.
         n_threads: By default all cores. The result does not depend on it.
-        n_jobs: Sends batches of outputs to this many joblib workers, which may be on a cluster.
+        n_jobs: Sends batches of outputs to this many joblib workers, which may be on a cluster. There is then no bar.
         random_state: Seeds the subsamples and the posterior draws.
         verbose: Prints each stage.
         progress: Shows a bar. By default, on long work in a terminal or notebook.
@@ -150,7 +151,7 @@ def fit(
     if n_jobs is None:
         models = _run(numbers, Y, request, n_threads, verbose, progress)
     else:
-        models = _distribute(numbers, Y, request, n_threads, n_jobs)
+        models = _distribute(numbers, Y, request, n_threads, verbose, n_jobs)
     if len(models) == 1:
         return MetaModel._from_core(models[0])
     return MultiOutputModel._from_core(_core.Models.join(models))
@@ -163,14 +164,20 @@ def _run(
         return _core.fit(X, Y, request, job)
 
 
-def _distribute(X: Floats, Y: Floats, request: Request, n_threads: int | None, n_jobs: int) -> list[_core.Model]:
-    """The batches are those that the core forms itself, so the result is the same wherever they run."""
+def _distribute(
+    X: Floats, Y: Floats, request: Request, n_threads: int | None, verbose: bool, n_jobs: int
+) -> list[_core.Model]:
+    """The batches are those that the core forms itself, so the numbers are the same wherever they run."""
+    if isinstance(n_jobs, bool) or not isinstance(n_jobs, Integral):
+        raise TypeError(f"n_jobs must be an integer, but is {n_jobs!r}")
     joblib = require("joblib")
     with Job("fit", n_threads, progress=False) as job:
         boundaries = _core.batch_boundaries(X, Y, request, job)
     batches = [slice(*ends) for ends in pairwise([0, *boundaries, Y.shape[1]])]
     task = joblib.delayed(_run)
-    tasks = (task(X, Y[:, batch], replace(request, outputs=request.outputs[batch]), n_threads) for batch in batches)
+    tasks = (
+        task(X, Y[:, batch], replace(request, outputs=request.outputs[batch]), n_threads, verbose) for batch in batches
+    )
     return [model for models in joblib.Parallel(n_jobs=n_jobs)(tasks) for model in models]
 
 

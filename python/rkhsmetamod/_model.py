@@ -91,6 +91,7 @@ class MetaModel(_Fitted):
     q2: float
     noise_share: float
     variance: float
+    _q2_text: str
     _core: Model
 
     @classmethod
@@ -120,7 +121,7 @@ class MetaModel(_Fitted):
     def gradient(self, X: Any, *, n_threads: int | None = None) -> Floats:
         """Rows × `input_names`: the derivatives of `predict`, in the table's own units.
 
-        They are zero for a category, and for an input where it does not apply.
+        They are zero for a category, and for an input where it does not apply. Jumps are left out.
         """
         points = self._points(X)
         with Job("gradient", n_threads) as job:
@@ -132,7 +133,7 @@ class MetaModel(_Fitted):
         return LeftOut(*frozen([np.array(rows), np.array(observed), np.array(predicted)]))
 
     def _repr_html_(self) -> str:
-        quality = f"{self.name}: {self.n_rows} runs, Q² = {self.q2:.4f}, noise share {self.noise_share:.1%}."
+        quality = f"{self.name}: {self.n_rows} runs, Q² = {self._q2_text}, noise share {self.noise_share:.1%}."
         return view([quality, *self.notes], self.sobol()._html_tables())
 
     def __repr__(self) -> str:
@@ -194,7 +195,7 @@ class MultiOutputModel(_Fitted):
         return iter(self.outputs.values())
 
     def _repr_html_(self) -> str:
-        lines = table(["output", "Q²"], ((model.name, f"{model.q2:.4f}") for model in self))
+        lines = table(["output", "Q²"], ((model.name, model._q2_text) for model in self))
         notes = dict.fromkeys(note for model in self for note in model.notes)
         heading = f"{len(self)} outputs, {self.n_rows} runs. Indices weighted by each output's variance."
         outputs = f"<details><summary>Outputs</summary>{lines}</details>"

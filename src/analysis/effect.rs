@@ -8,7 +8,11 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use statrs::function::erf::erf_inv;
 
-use super::{check_level, prediction::in_batches, sampling::latin_hypercube};
+use super::{
+    check_level,
+    prediction::{CACHED_ROWS, in_batches},
+    sampling::latin_hypercube,
+};
 use crate::{
     Monitor, Result,
     basis::Locations,
@@ -55,17 +59,17 @@ pub(crate) fn effect(
         Some(factorization) => Box::new(ExactTerm::new(factorization, term)),
         None => Box::new(SampledTerm::new(surrogate, variables, term)),
     };
-    let widths = term.iter().map(|&variable| variables[variable].group.columns.len());
-    let ends = std::iter::once(0).chain(widths.scan(0, |end, width| {
-        *end += width;
-        Some(*end)
-    }));
-    let spans = ends.tuple_windows().map(|(start, end)| start..end).collect_vec();
-    let pairs = in_batches(x, 2, monitor, |rows| {
+    let mut spans = Vec::new();
+    let mut start = 0;
+    for width in term.iter().map(|&variable| variables[variable].group.columns.len()) {
+        spans.push(start..start + width);
+        start += width;
+    }
+    let means_and_stds = in_batches(x, integral.batch_rows(), 1, monitor, |rows| {
         let values = integral.at(&spans.iter().map(|span| rows.slice(s![.., span.clone()])).collect_vec());
-        values.mean.into_iter().interleave(standard_deviations(&values.draws)).collect()
+        values.mean.into_iter().zip(standard_deviations(&values.draws)).collect()
     })?;
-    let (values, std): (Vec<f64>, Vec<f64>) = pairs.into_iter().tuples::<(f64, f64)>().unzip();
+    let (values, std): (Vec<f64>, Vec<f64>) = means_and_stds.into_iter().unzip();
     Ok(Effect { values: values.into(), std: std.into() })
 }
 
@@ -77,6 +81,9 @@ struct TermValues {
 }
 
 trait TermIntegral: Sync {
+    /// The points that one task takes.
+    fn batch_rows(&self) -> usize;
+
     /// `columns` has points × inputs for each of the term's variables.
     fn at(&self, columns: &[ArrayView2<f64>]) -> TermValues;
 }
@@ -163,6 +170,10 @@ impl<'a> ExactTerm<'a> {
 }
 
 impl TermIntegral for ExactTerm<'_> {
+    fn batch_rows(&self) -> usize {
+        CACHED_ROWS
+    }
+
     fn at(&self, columns: &[ArrayView2<f64>]) -> TermValues {
         let count = columns[0].nrows();
         let marginals = &self.factorization.marginals;
@@ -197,6 +208,10 @@ impl<'a> SampledTerm<'a> {
 }
 
 impl TermIntegral for SampledTerm<'_> {
+    fn batch_rows(&self) -> usize {
+        1
+    }
+
     fn at(&self, columns: &[ArrayView2<f64>]) -> TermValues {
         let count = columns[0].nrows();
         let draw_count = self.surrogate.draws(self.background.slice(s![..1, ..])).nrows();

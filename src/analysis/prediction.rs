@@ -9,37 +9,38 @@ use crate::{
 };
 
 /// Rows that are evaluated at a time, so that their tables stay in the cache. One batch stays on the calling thread.
-pub(crate) const BATCH: usize = 256;
+pub(crate) const CACHED_ROWS: usize = 256;
 
 pub(crate) fn means(surrogate: &dyn Surrogate, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
-    Ok(in_batches(x, 1, monitor, |rows| surrogate.values(rows))?.into())
+    Ok(in_batches(x, CACHED_ROWS, 1, monitor, |rows| surrogate.values(rows))?.into())
 }
 
-pub(crate) fn deviations(surrogate: &dyn Surrogate, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
-    Ok(in_batches(x, 1, monitor, |rows| standard_deviations(&surrogate.draws(rows)))?.into())
+pub(crate) fn stds(surrogate: &dyn Surrogate, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
+    Ok(in_batches(x, CACHED_ROWS, 1, monitor, |rows| standard_deviations(&surrogate.draws(rows)))?.into())
 }
 
 pub(crate) fn gradients(surrogate: &dyn Surrogate, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>> {
-    let values = in_batches(x, x.ncols(), monitor, |rows| surrogate.gradient(rows).into_iter().collect())?;
+    let values = in_batches(x, CACHED_ROWS, x.ncols(), monitor, |rows| surrogate.gradient(rows).into_iter().collect())?;
     Ok(Array2::from_shape_vec(x.dim(), values).expect("one value for each cell"))
 }
 
-/// `evaluate` gives `width` numbers for each row of a batch, row after row.
-pub(super) fn in_batches(
+/// `evaluate` gives `width` items for each row of a batch, row after row.
+pub(super) fn in_batches<T: Clone + Default + Send>(
     x: ArrayView2<f64>,
+    batch_rows: usize,
     width: usize,
     monitor: &Monitor,
-    evaluate: impl Fn(ArrayView2<f64>) -> Vec<f64> + Sync,
-) -> Result<Vec<f64>> {
-    let mut results = vec![0.0; x.nrows() * width];
-    let fill = |(results, rows): (&mut [f64], ArrayView2<f64>)| {
-        results.copy_from_slice(&evaluate(rows));
+    evaluate: impl Fn(ArrayView2<f64>) -> Vec<T> + Sync,
+) -> Result<Vec<T>> {
+    let mut results = vec![T::default(); x.nrows() * width];
+    let fill = |(results, rows): (&mut [T], ArrayView2<f64>)| {
+        results.clone_from_slice(&evaluate(rows));
         monitor.advance(rows.nrows() as f64 / x.nrows().max(1) as f64)
     };
-    if x.nrows() <= BATCH {
+    if x.nrows() <= batch_rows {
         fill((&mut results, x))?;
     } else {
-        results.par_chunks_mut(BATCH * width).zip(x.axis_chunks_iter(Axis(0), BATCH)).try_for_each(fill)?;
+        results.par_chunks_mut(batch_rows * width).zip(x.axis_chunks_iter(Axis(0), batch_rows)).try_for_each(fill)?;
     }
     Ok(results)
 }

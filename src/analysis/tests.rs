@@ -122,6 +122,31 @@ fn sampled_indices_match_exact_ones() {
 }
 
 #[test]
+fn sampled_and_exact_draws_are_widened_alike() {
+    let mut expansion = expansion(2, 0.3);
+    expansion.form.components.clear();
+    let inflation = Inflation { widening: 2.0, resolution: 0.0 };
+    let of = |surrogate| IndexPosterior::new(surrogate, &variables(), inflation, &Monitor::default()).unwrap();
+    let opaque = Opaque(&expansion);
+    let (exact, sampled) = (of(&expansion), of(&opaque));
+    assert_close(&[sampled.variance() / exact.variance()], &[1.0], 0.03);
+    assert_close(&(sampled.draws.whole / &exact.draws.whole), &Array1::ones(16), 0.05);
+}
+
+#[test]
+fn pooling_keeps_the_draws_that_all_outputs_have() {
+    let mut short = expansion(1, 0.1);
+    short.deviations = short.deviations.select(Axis(0), &[0, 1, 2]);
+    let [long, short] = [expansion(0, 0.1), short].map(|own| posterior(&own, &variables()));
+    let pooled = IndexPosterior::pooled([(&long, 0.25), (&short, 0.75)].into_iter(), 3);
+    assert_close(
+        &pooled.draws.whole,
+        &(&long.draws.whole.slice(ndarray::s![..6]) * 0.25 + &short.draws.whole * 0.75),
+        1e-12,
+    );
+}
+
+#[test]
 fn analyses_need_only_the_interface() {
     let (ishigami, variables) = (Ishigami::new(), [0, 1, 2].map(single));
     let parts = array![(1.0 + 0.1 * PI.powi(4) / 5.0).powi(2) / 2.0, 49.0 / 8.0, 0.08 * PI.powi(8) / 225.0];
@@ -139,7 +164,7 @@ fn analyses_need_only_the_interface() {
 
 #[test]
 fn batches_keep_the_order_of_the_rows() {
-    let (expansion, x, monitor) = (expansion(0, 0.1), rows(2 * prediction::BATCH + 7), Monitor::default());
+    let (expansion, x, monitor) = (expansion(0, 0.1), rows(2 * prediction::CACHED_ROWS + 7), Monitor::default());
     assert_close(&prediction::means(&expansion, x.view(), &monitor).unwrap(), &expansion.values(x.view()), 0.0);
     assert_close(&prediction::gradients(&expansion, x.view(), &monitor).unwrap(), &expansion.gradient(x.view()), 0.0);
 }

@@ -1,6 +1,7 @@
 //! The scale on which one input is modelled, with its law on that scale.
 //!
-//! A number x maps to a *position* s, which spans \[0, 1\] over the runs. For a category, s numbers the level.
+//! A number x maps to a *position* s, which spans \[0, 1\] over the law's range, less tails that are far from any run.
+//! For a category, s numbers the level.
 
 use itertools::Itertools;
 
@@ -14,6 +15,13 @@ const MAX_REACH: f64 = 1e4;
 const LEAST_REACH: f64 = 0.5;
 /// Longer rules are binned to about this many nodes.
 const MAX_NODES: usize = 1024;
+/// The least and the most intervals between knots. Splines then resolve any smooth curve, and stay cheap.
+const LEAST_INTERVALS: usize = 32;
+const MAX_INTERVALS: usize = 128;
+/// The intervals of all inputs together, where there are many.
+const SHARED_INTERVALS: f64 = 1600.0;
+/// The plain logarithm is used if its bend is within this factor of the best one's.
+const PLAIN_BEND_RATIO: f64 = 20.0;
 /// The probability beyond each end of an unbounded law's range, and of a grid for drawing.
 const RANGE_TAIL: f64 = 1e-7;
 const GRID_TAIL: f64 = 1e-3;
@@ -103,8 +111,8 @@ impl AxisChoice {
 /// More runs resolve more of each input, and less when there are many inputs.
 fn knot_intervals(rows: usize, inputs: usize) -> usize {
     let root = (rows as f64).sqrt();
-    let intervals = (3.0 * root).min(root.max(1600.0 / inputs as f64));
-    (intervals as usize).clamp(32, 128)
+    let intervals = (3.0 * root).min(root.max(SHARED_INTERVALS / inputs as f64));
+    (intervals as usize).clamp(LEAST_INTERVALS, MAX_INTERVALS)
 }
 
 /// The shifted logarithm that puts the median in the middle, or the plain one if that is much the same. `None` unless
@@ -113,7 +121,7 @@ fn logarithmic_bend(near: f64, median: f64, far: f64) -> Option<f64> {
     let middle = (median - near) / (far - near);
     let balanced = (1.0 - 2.0 * middle) / (middle * middle);
     let plain = (far - near) / near;
-    let bend = if (0.05..20.0).contains(&(plain / balanced)) { plain } else { balanced };
+    let bend = if (1.0 / PLAIN_BEND_RATIO..PLAIN_BEND_RATIO).contains(&(plain / balanced)) { plain } else { balanced };
     (middle > 1e-100 && middle < SKEW).then(|| snap(bend.ln()).exp())
 }
 
@@ -187,7 +195,7 @@ impl Axis {
         }
     }
 
-    /// The value below whose position the law has this probability.
+    /// The law's quantile in s, mapped back to x. It descends on a reversed axis.
     pub(crate) fn quantile(&self, probability: f64) -> f64 {
         self.number(self.rule.as_ref().map_or(probability, |rule| rule.quantile(probability)))
     }

@@ -1,7 +1,7 @@
 //! The *raw basis* of an axis, in which every function of its input is held.
 //!
 //! It is the cubic B-splines on even knots in the position s, then one function for each jump or kink. For a category
-//! it is the levels' indicators. Either way the leading functions sum to 1.
+//! it is the levels' indicators, and three unused functions so that any stencil has four. Either way the leading functions sum to 1.
 //!
 //! Saved models hold coefficients in this basis, so its values, beyond \[0, 1\] too, are part of the file format.
 
@@ -34,7 +34,7 @@ impl Break {
 
     fn slope(self, position: f64) -> f64 {
         match self {
-            Self::Jump { from, to } if (from..to).contains(&position) => (to - from).recip(),
+            // Its ramp only stands for not knowing where between two runs it lies.
             Self::Jump { .. } => 0.0,
             Self::Kink { at } => (position - at).signum(),
         }
@@ -88,6 +88,11 @@ impl Axis {
         (interval as usize, knots - f64::from(interval))
     }
 
+    /// How far along their tangents functions have gone, at this distance beyond \[0, 1\].
+    fn level_off(&self, distance: f64) -> f64 {
+        self.reach * (distance / self.reach).tanh()
+    }
+
     #[inline]
     pub(crate) fn stencil(&self, position: f64) -> Stencil {
         if self.is_categorical() {
@@ -98,8 +103,7 @@ impl Axis {
         let mut weights = spline_values(t);
         let mut beyond = position - inside;
         if beyond != 0.0 {
-            // Functions go on along their tangents, and level off.
-            beyond = self.reach * (beyond / self.reach).tanh();
+            beyond = self.level_off(beyond);
             for (weight, slope) in weights.iter_mut().zip(spline_slopes(t)) {
                 *weight += beyond * self.intervals as f64 * slope;
             }
@@ -124,18 +128,18 @@ impl Axis {
         sum
     }
 
-    /// The derivative in x of the function with these raw coefficients. It is zero for a category.
+    /// The derivative in x of the function with these raw coefficients. It is zero for a category, and leaves jumps out.
     pub(crate) fn derivative(&self, coefficients: &[f64], x: f64) -> f64 {
         let position = self.position(x);
         let inside = position.clamp(0.0, 1.0);
         let (first, t) = self.interval(inside);
-        let levelled = ((position - inside) / self.reach).tanh();
+        let beyond = self.level_off(position - inside);
         let in_t: f64 = coefficients[first..].iter().zip(spline_slopes(t)).map(|(c, slope)| c * slope).sum();
         let mut in_position = in_t * self.intervals as f64;
         for (feature, coefficient) in self.breaks.iter().zip(&coefficients[self.splines()..]) {
-            in_position += coefficient * feature.slope(inside + self.reach * levelled);
+            in_position += coefficient * feature.slope(inside + beyond);
         }
-        in_position * (1.0 - levelled * levelled) * self.position_slope(x)
+        in_position * (1.0 - (beyond / self.reach).powi(2)) * self.position_slope(x)
     }
 
     /// The raw functions that are not zero at a point, with their values.

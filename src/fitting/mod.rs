@@ -39,7 +39,7 @@ pub fn fit_many(x: ArrayView2<f64>, y: ArrayView2<f64>, options: &FitOptions) ->
     let study = pipeline::prepare(x, y, options)?;
     let monitor = options.monitor.for_call().part(1.0 / study.runs.outputs.len() as f64);
     let fit_batch = |batch: std::ops::Range<usize>| match batch.len() {
-        1 => Ok(vec![pipeline::fit_output(&study.response(batch.start), &monitor)?.model]),
+        1 => Ok(vec![pipeline::fit_output(&study.response(batch.start), None, &monitor)?.model]),
         _ => series::fit_series(&study, batch, &monitor),
     };
     let batches = series::batches(&study.runs).into_par_iter().with_max_len(1);

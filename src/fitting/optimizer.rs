@@ -21,7 +21,7 @@ pub(super) struct Evaluation<T> {
 }
 
 pub(super) struct Optimizer<'a> {
-    /// The most evaluations.
+    /// The most evaluations, which is at least 2.
     pub(super) budget: usize,
     /// The cost is divided by this, so that the first step, which is the gradient itself, is modest.
     pub(super) cost_scale: f64,
@@ -48,7 +48,12 @@ impl Optimizer<'_> {
         self.monitor.check()?;
 
         let Trace { best, least_costs, .. } = objective.trace.into_inner();
-        self.monitor.log(format_args!("{} evaluations, cost {:.1}", least_costs.len(), best.cost))?;
+        self.monitor.log(format_args!(
+            "cost {:.1} after {} of {} evaluations",
+            best.cost,
+            least_costs.len(),
+            self.budget
+        ))?;
         Ok(best)
     }
 

@@ -4,7 +4,7 @@ use ndarray::ArrayView2;
 
 use super::{
     FitOptions,
-    assessment::{Assessment, MemberFit, accuracy_of_mean, assess},
+    assessment::{Assessment, accuracy_of_mean, assess},
     expansion::{self, Search},
     study::{Response, Study},
 };
@@ -22,30 +22,37 @@ pub(super) fn prepare<'a>(x: ArrayView2<'a, f64>, y: ArrayView2<f64>, options: &
     Ok(Study { runs, surveys, options })
 }
 
-pub(super) struct OutputFit {
-    pub(super) model: MetaModel,
-    /// What a similar output can start from. `None` if there was nothing to fit.
-    pub(super) search: Option<Search>,
-}
-
-/// Fits the member, and makes a model of it.
-pub(super) fn fit_output(response: &Response, monitor: &Monitor) -> Result<OutputFit> {
-    match expansion::fit(response, monitor)? {
-        Some((fit, search)) => Ok(OutputFit { model: build_model(response, fit, monitor)?, search: Some(search) }),
-        None => Ok(OutputFit { model: model_of_mean(response), search: None }),
-    }
-}
-
-/// Judges a member's accuracy and computes its indices. One that is no better than the mean gives way to that.
-pub(super) fn build_model(response: &Response, fit: MemberFit, monitor: &Monitor) -> Result<MetaModel> {
-    let Some(Assessment { accuracy, inflation }) = assess(response, &fit) else { return Ok(model_of_mean(response)) };
+/// Fits the member, judges it, and integrates its terms. `start` comes from a similar output on the same runs.
+pub(super) fn fit_output(response: &Response, start: Option<WarmStart>, monitor: &Monitor) -> Result<OutputFit> {
+    let Some((fit, search)) = expansion::fit(response, start.map(|start| start.expansion), monitor)? else {
+        return Ok(OutputFit { model: model_of_mean(response), next: None });
+    };
+    let next = Some(WarmStart { expansion: search, error: fit.diagnostics.error });
+    let Some(Assessment { accuracy, inflation }) = assess(response, &fit) else {
+        return Ok(OutputFit { model: model_of_mean(response), next });
+    };
     let mut member = fit.member;
     let indices = IndexPosterior::new(member.surrogate(), &response.survey.variables, inflation, monitor)?;
     member.compact();
-    Ok(response.model(member, accuracy, indices))
+    Ok(OutputFit { model: response.model(member, accuracy, indices), next })
 }
 
+/// For an output that is constant, or that no member predicts better than its mean.
 fn model_of_mean(response: &Response) -> MetaModel {
     let indices = IndexPosterior::of_constant(response.survey.variables.len());
     response.model(expansion::constant(response), accuracy_of_mean(response), indices)
+}
+
+pub(super) struct OutputFit {
+    pub(super) model: MetaModel,
+    /// `None` if there was nothing to fit.
+    pub(super) next: Option<WarmStart>,
+}
+
+/// What a fit hands on to a similar output.
+#[derive(Clone)]
+pub(super) struct WarmStart {
+    /// The expected error that it reached.
+    pub(super) error: f64,
+    expansion: Search,
 }

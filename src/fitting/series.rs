@@ -1,13 +1,12 @@
-//! Outputs that are alike, as in a time series. One goes through the [`pipeline`], and the others start from their
-//! neighbour's fit, or go through it too if that does badly.
+//! Outputs that are alike, as in a time series. Each goes through the pipeline from its neighbour's fit, and again
+//! from nothing if that does badly.
 
 use std::ops::Range;
 
 use itertools::Itertools;
 
 use super::{
-    expansion::Search,
-    pipeline::{self, OutputFit},
+    pipeline::{OutputFit, WarmStart, fit_output},
     settings::SERIES,
     study::{Response, Study, standardize},
 };
@@ -31,50 +30,52 @@ pub(super) fn batches(runs: &Runs) -> Vec<Range<usize>> {
 
 /// Starts in the middle, which is the output most like the others, and works outwards.
 pub(super) fn fit_series(study: &Study, outputs: Range<usize>, monitor: &Monitor) -> Result<Vec<MetaModel>> {
-    let fit = |start: &mut WarmStart, output: usize| {
-        let mut model = start.fit(&study.response(output), monitor)?;
+    let fit = |chain: &mut Chain, output: usize| {
+        let mut model = chain.fit(&study.response(output), monitor)?;
         if outputs.len() > SERIES.short_length {
             model.member.limit_draws(SERIES.draws);
         }
         Ok(model)
     };
     let middle = outputs.start + outputs.len() / 2;
-    let mut start = WarmStart::default();
-    let model = fit(&mut start, middle)?;
-    let follow = |mut start: WarmStart, outputs: Vec<usize>| {
-        outputs.into_iter().map(|output| fit(&mut start, output)).collect::<Result<Vec<_>>>()
+    let mut chain = Chain::default();
+    let model = fit(&mut chain, middle)?;
+    let follow = |mut chain: Chain, outputs: Vec<usize>| {
+        outputs.into_iter().map(|output| fit(&mut chain, output)).collect::<Result<Vec<_>>>()
     };
-    let copy = start.clone();
+    let copy = chain.clone();
     let (earlier, later) = rayon::join(
         || follow(copy, (outputs.start..middle).rev().collect()),
-        || follow(start, (middle + 1..outputs.end).collect()),
+        || follow(chain, (middle + 1..outputs.end).collect()),
     );
     Ok(earlier?.into_iter().rev().chain([model]).chain(later?).collect())
 }
 
+/// Outputs that are fitted one after another.
 #[derive(Clone, Default)]
-struct WarmStart {
-    /// The last output's.
-    search: Option<Search>,
+struct Chain {
+    /// The last output's, and the runs that it was fitted to.
+    start: Option<WarmStart>,
+    rows: Vec<usize>,
     /// The error that a fresh start is expected to reach.
     fresh_error: f64,
 }
 
-impl WarmStart {
+impl Chain {
     fn fit(&mut self, response: &Response, monitor: &Monitor) -> Result<MetaModel> {
-        if let Some(search) = self.search.as_mut().filter(|search| search.has_rows(&response.rows)) {
-            let fit = search.follow(response, monitor)?;
-            let error = fit.diagnostics.error;
-            if error <= (SERIES.tolerated_ratio * self.fresh_error).max(self.fresh_error + SERIES.tolerated_loss) {
-                self.fresh_error += SERIES.drift * (error - self.fresh_error).max(0.0);
+        if let Some(start) = self.start.take_if(|_| self.rows == response.rows) {
+            let OutputFit { model, next } = fit_output(response, Some(start), monitor)?;
+            let tolerated = (SERIES.tolerated_ratio * self.fresh_error).max(self.fresh_error + SERIES.tolerated_loss);
+            if let Some(next) = next.filter(|next| next.error <= tolerated) {
+                self.fresh_error += SERIES.drift * (next.error - self.fresh_error).max(0.0);
+                self.start = Some(next);
                 monitor.advance(1.0)?;
-                return pipeline::build_model(response, fit, monitor);
+                return Ok(model);
             }
         }
-        let OutputFit { model, search } = pipeline::fit_output(response, monitor)?;
-        if let Some(search) = search {
-            self.fresh_error = search.error();
-            self.search = Some(search);
+        let OutputFit { model, next } = fit_output(response, None, monitor)?;
+        if let Some(next) = next {
+            *self = Self { fresh_error: next.error, start: Some(next), rows: response.rows.clone() };
         }
         Ok(model)
     }

@@ -31,13 +31,13 @@ settings! {
 
     /// When a fit is believed.
     VERDICT: VerdictSettings {
-        /// In nats. In simulations, a fit to pure noise rarely gained this much over a constant…
+        /// The nats over a constant that a fit to pure noise rarely gained in simulations, with one input.
         least_gain: f64 = 1.0,
-        /// …plus this times the logarithm of the number of inputs, of which some fit by chance.
+        /// More nats for each unit of the logarithm of the number of inputs, of which some fit by chance.
         gain_per_log_input: f64 = 3.0,
-        /// Fewer rows than this can never prove a fit…
+        /// Fewer rows than this can never prove a fit.
         handful: usize = 12,
-        /// …so one with less error than this is kept as a guess.
+        /// On a handful of rows, a fit with less error than this is kept as a guess.
         tentative_error: f64 = 0.15,
     }
 
@@ -60,16 +60,16 @@ settings! {
         least_correlation: f64 = 0.9,
         /// A longer series is cut, so that its parts run in parallel.
         max_length: usize = 51,
-        /// A warm start is kept unless its error is over this many times a fresh one's…
+        /// A warm start is kept if its error is within this many times a fresh one's.
         tolerated_ratio: f64 = 2.0,
-        /// …and over so much more, which only matters where both are tiny.
+        /// It is also kept if its error is within so much of that, which matters where both are tiny.
         tolerated_loss: f64 = 1e-4,
         /// The share of a rise in error that a fresh start is expected to suffer too. A series that grows slowly harder
         /// to fit would gain nothing from one.
         drift: f64 = 0.1,
-        /// Posterior draws are most of a model's size, so the outputs of a series keep only so many…
+        /// Posterior draws are most of a model's size, so the outputs of a series keep only so many.
         draws: usize = 24,
-        /// …if it is longer than this.
+        /// A series of up to so many outputs keeps all its draws.
         short_length: usize = 4,
     }
 
@@ -77,9 +77,9 @@ settings! {
     OPTIMIZER: OptimizerSettings {
         /// The steps that L-BFGS remembers. They cost nothing beside one evaluation.
         memory: usize = 20,
-        /// The search has stalled when so many evaluations…
+        /// The evaluations over which progress is judged.
         stall_evaluations: usize = 6,
-        /// …have gained fewer nats than this, which the data cannot tell from none.
+        /// The search has stalled if those gain fewer nats than this, which the data cannot tell from none.
         stall_gain: f64 = 0.3,
         /// The first few find the step length, and do not count towards a stall.
         warm_up_evaluations: usize = 2,

@@ -56,26 +56,20 @@ macro_rules! plain {
 }
 plain!(bool, u32, usize, f64, String, std::ops::Range<usize>, (usize, String), (usize, f64, f64));
 
-/// A struct whose record has the same fields. Those in `renamed` have another name there.
+/// A struct whose record has the same name and fields.
 macro_rules! fields {
-    ($type:ident => $record:ident { $($same:ident),+ } renamed { $($field:ident => $saved:ident),* }) => {
+    ($type:ident { $($field:ident),+ }) => {
         impl Recorded for $type {
-            type Record = record::$record;
+            type Record = record::$type;
 
             fn to_record(&self) -> Self::Record {
-                record::$record { $($saved: self.$field.to_record(),)* $($same: self.$same.to_record()),+ }
+                record::$type { $($field: self.$field.to_record()),+ }
             }
 
             fn from_record(record: Self::Record) -> Result<Self> {
-                Ok(Self {
-                    $($field: Recorded::from_record(record.$saved)?,)*
-                    $($same: Recorded::from_record(record.$same)?),+
-                })
+                Ok(Self { $($field: Recorded::from_record(record.$field)?),+ })
             }
         }
-    };
-    ($type:ident { $($same:ident),+ }) => {
-        fields!($type => $type { $($same),+ } renamed {});
     };
 }
 
@@ -100,14 +94,24 @@ macro_rules! variants {
     };
 }
 
-fields!(MetaModel => MetaModel {
-    name, standardization, accuracy, indices, dominant_runs
-} renamed { survey => setting, member => expansion });
-fields!(Survey => Setting {
-    inputs, unseen_levels, constant_inputs, ignored_dependence, rows, dropped_rows, recurring, held_out_units,
-    conditions, blanks, blind_spots, failure_drivers, likely_outputs
-} renamed { variables => units });
-fields!(Variable => Unit { group, joint } renamed {});
+fields!(MetaModel { survey, name, standardization, member, accuracy, indices, dominant_runs });
+fields!(Survey {
+    inputs,
+    variables,
+    unseen_levels,
+    constant_inputs,
+    ignored_dependence,
+    rows,
+    dropped_rows,
+    recurring,
+    held_out_units,
+    conditions,
+    blanks,
+    blind_spots,
+    failure_drivers,
+    likely_outputs
+});
+fields!(Variable { group, joint });
 fields!(Input { name, law });
 fields!(Group { name, columns, reason, independent });
 fields!(Condition { column, switch, off, stand_in, written });
@@ -136,11 +140,27 @@ variants!(Break { Jump { from, to }, Kink { at } });
 variants!(Verdict { Fitted, Tentative, Constant, Unexplained });
 
 impl Recorded for Member {
+    type Record = record::Member;
+
+    fn to_record(&self) -> Self::Record {
+        match self {
+            Self::Expansion(expansion) => record::Member::Expansion(expansion.to_record()),
+        }
+    }
+
+    fn from_record(record: Self::Record) -> Result<Self> {
+        match record {
+            record::Member::Expansion(expansion) => Recorded::from_record(expansion).map(Self::Expansion),
+        }
+    }
+}
+
+impl Recorded for Expansion {
     type Record = record::Expansion;
 
     fn to_record(&self) -> Self::Record {
         // A model's expansion has no span: that serves only its indices, which are saved.
-        let Self::Expansion(Expansion { axes, form, parameters, deviations, span: _ }) = self;
+        let Self { axes, form, parameters, deviations, span: _ } = self;
         let form = record::Form {
             axes: axes.to_record(),
             shapes: form.shapes.to_record(),
@@ -152,7 +172,7 @@ impl Recorded for Member {
     }
 
     fn from_record(record::Expansion { form, parameters, deviations }: Self::Record) -> Result<Self> {
-        Ok(Self::Expansion(Expansion {
+        Ok(Self {
             axes: Recorded::from_record(form.axes)?,
             form: Form {
                 shapes: Recorded::from_record(form.shapes)?,
@@ -163,7 +183,7 @@ impl Recorded for Member {
             parameters,
             deviations: Recorded::from_record(deviations)?,
             span: Vec::new(),
-        }))
+        })
     }
 }
 

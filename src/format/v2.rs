@@ -18,20 +18,24 @@ pub(super) enum File {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct MetaModel {
-    pub(super) setting: Setting,
+    pub(super) survey: Survey,
     pub(super) name: String,
     pub(super) standardization: Standardization,
-    pub(super) expansion: Expansion,
+    pub(super) member: Member,
     pub(super) accuracy: Accuracy,
     pub(super) indices: Indices,
     pub(super) dominant_runs: Vec<DominantRun>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Setting {
+pub(super) enum Member {
+    Expansion(Expansion),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Survey {
     pub(super) inputs: Vec<Input>,
-    /// The variables.
-    pub(super) units: Vec<Unit>,
+    pub(super) variables: Vec<Variable>,
     pub(super) unseen_levels: Vec<Vec<usize>>,
     pub(super) constant_inputs: Vec<usize>,
     pub(super) ignored_dependence: Vec<String>,
@@ -48,7 +52,7 @@ pub(super) struct Setting {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Unit {
+pub(super) struct Variable {
     pub(super) group: Group,
     /// Rows, and their probabilities.
     pub(super) joint: Option<(Matrix, Vec<f64>)>,
@@ -146,10 +150,10 @@ impl From<v1::MetaModel> for MetaModel {
             outliers::dominant_runs(runs, model.setting.rows, standardization::Standardization { offset, scale });
         let v1::Indices { terms, first, total, whole, resolution } = model.indices;
         Self {
-            setting: model.setting.into(),
+            survey: model.setting.into(),
             name: model.name,
             standardization: model.standardization,
-            expansion: model.expansion,
+            member: Member::Expansion(model.expansion),
             accuracy: model.accuracy,
             indices: Indices { terms, unlisted: Unlisted::default(), first, total, whole, resolution },
             dominant_runs: dominant
@@ -160,15 +164,15 @@ impl From<v1::MetaModel> for MetaModel {
     }
 }
 
-impl From<v1::Setting> for Setting {
+impl From<v1::Setting> for Survey {
     fn from(setting: v1::Setting) -> Self {
-        let unit = |v1::Unit { group, joint }| {
+        let variable = |v1::Unit { group, joint }| {
             let v1::Group { name, columns, reason } = group;
-            Unit { group: Group { name, columns, reason, independent: false }, joint }
+            Variable { group: Group { name, columns, reason, independent: false }, joint }
         };
         Self {
             inputs: setting.inputs,
-            units: setting.units.into_iter().map(unit).collect(),
+            variables: setting.units.into_iter().map(variable).collect(),
             unseen_levels: setting.unseen_levels,
             constant_inputs: setting.constant_inputs,
             ignored_dependence: setting.ignored_dependence,

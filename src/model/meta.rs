@@ -100,7 +100,7 @@ impl MetaModel {
     /// [`predict_std`](Self::predict_std), with progress and cancellation.
     pub fn predict_std_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
         let x = self.survey.full_points(x)?;
-        Ok(prediction::deviations(self.member.surrogate(), x.view(), monitor)? * self.deviation_scale())
+        Ok(prediction::stds(self.member.surrogate(), x.view(), monitor)? * self.deviation_scale())
     }
 
     /// What turns the surrogate's standard deviations into those that are reported.
@@ -109,7 +109,7 @@ impl MetaModel {
     }
 
     /// Rows × [`inputs`](Self::inputs): the derivatives of [`predict`](Self::predict), in the table's own units. They
-    /// are zero for a category, and for an input where it does not apply.
+    /// are zero for a category, and for an input where it does not apply. Jumps are left out.
     pub fn gradient(&self, x: ArrayView2<f64>) -> Result<Array2<f64>> {
         self.gradient_monitored(x, &Monitor::default())
     }
@@ -155,6 +155,9 @@ impl MetaModel {
         self.survey.is_sound()
             && axes.len() == self.inputs().len()
             && axes.iter().zip(self.inputs()).all(|(axis, input)| axis.is_sound(levels(input)))
+            && self.standardization.offset.is_finite()
+            && self.standardization.scale.is_finite()
+            && !self.left_out().is_empty()
             && self.member.is_sound()
             && self.indices.is_sound(self.survey.variables.len())
     }

@@ -18,7 +18,9 @@ fn alike(a: &MetaModel, b: &MetaModel) -> bool {
 
 impl MultiOutputModel {
     pub(crate) fn is_sound(&self) -> bool {
-        !self.outputs.is_empty() && self.outputs.iter().all(|model| model.is_sound() && alike(model, &self.outputs[0]))
+        !self.outputs.is_empty()
+            && self.outputs.iter().map(MetaModel::name).all_unique()
+            && self.outputs.iter().all(|model| model.is_sound() && alike(model, &self.outputs[0]))
     }
 
     /// Joins models that were fitted apart to the same inputs and groups.

@@ -1,15 +1,11 @@
 //! Sobol indices, to Python's dataclass and back from it for their tables.
 
-use std::collections::HashMap;
-
-use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2};
+use itertools::Itertools;
+use numpy::{AllowTypeChange, IntoPyArray, PyArrayLike1, PyArrayLike2, PyArrayMethods};
 use pyo3::{prelude::*, types::PyMapping};
 
 use super::{Fields, fields};
-use crate::{
-    SobolIndices,
-    error::{invalid, require},
-};
+use crate::{SobolIndices, error::require};
 
 pub(super) fn index_fields(py: Python<'_>, indices: SobolIndices) -> Fields<'_> {
     fields!(py,
@@ -28,11 +24,11 @@ pub(super) fn index_fields(py: Python<'_>, indices: SobolIndices) -> Fields<'_> 
 #[derive(FromPyObject)]
 pub(super) struct IndexFields<'py> {
     names: Vec<String>,
-    first: PyReadonlyArray1<'py, f64>,
-    total: PyReadonlyArray1<'py, f64>,
-    shapley: PyReadonlyArray1<'py, f64>,
-    first_interval: Option<PyReadonlyArray2<'py, f64>>,
-    total_interval: Option<PyReadonlyArray2<'py, f64>>,
+    first: PyArrayLike1<'py, f64, AllowTypeChange>,
+    total: PyArrayLike1<'py, f64, AllowTypeChange>,
+    shapley: PyArrayLike1<'py, f64, AllowTypeChange>,
+    first_interval: Option<PyArrayLike2<'py, f64, AllowTypeChange>>,
+    total_interval: Option<PyArrayLike2<'py, f64, AllowTypeChange>>,
     level: Option<f64>,
     terms: Bound<'py, PyMapping>,
 }
@@ -56,15 +52,6 @@ impl IndexFields<'_> {
         require!(agree, "the indices", "have {count} names, but arrays of other lengths");
         Ok(indices)
     }
-
-    fn terms(&self) -> PyResult<Vec<(crate::Term, f64)>> {
-        let positions: HashMap<_, _> = self.names.iter().zip(0..).collect();
-        let position = |name: &String| {
-            positions.get(name).copied().ok_or_else(|| invalid!("terms", "has the unknown name {name:?}"))
-        };
-        let named: Vec<(Vec<String>, f64)> = self.terms.items()?.extract()?;
-        named.iter().map(|(names, index)| Ok((names.iter().map(position).collect::<Result<_, _>>()?, *index))).collect()
-    }
 }
 
 #[pyfunction]
@@ -77,7 +64,12 @@ type HeaderAndRows = (Vec<String>, Vec<Vec<String>>);
 /// The inputs' table, and the interactions' if there is one.
 #[pyfunction]
 pub(super) fn index_tables(indices: IndexFields) -> PyResult<Vec<HeaderAndRows>> {
-    let indices = SobolIndices { terms: indices.terms()?, ..indices.indices()? };
-    let tables = [Some(indices.table(&indices.names, &indices.ranking())), indices.interaction_table(&indices.names)];
+    // The terms bring their own names, which need not be the inputs' any more.
+    let named: Vec<(Vec<String>, f64)> = indices.terms.items()?.extract()?;
+    let labels = named.iter().flat_map(|(names, _)| names).unique().cloned().sorted().collect_vec();
+    let position = |name: &String| labels.partition_point(|label| label < name);
+    let terms = named.iter().map(|(names, index)| (names.iter().map(position).collect(), *index)).collect();
+    let indices = SobolIndices { terms, ..indices.indices()? };
+    let tables = [Some(indices.table(&indices.names, &indices.ranking())), indices.interaction_table(&labels)];
     Ok(tables.into_iter().flatten().map(|cells| (cells.header, cells.rows)).collect())
 }

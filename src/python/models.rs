@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::{Fields, Matrix, Vector, fields, handle, index_fields, job::Job};
-use crate::{MetaModel, MultiOutputModel, analysis::prediction::BATCH};
+use crate::{MetaModel, MultiOutputModel, analysis::prediction::CACHED_ROWS, report::summary::format_q2};
 
 /// A [`handle`] with the methods that models of one output and of several share.
 macro_rules! model_handle {
@@ -39,6 +39,7 @@ model_handle!(Model, "Model", MetaModel, {
             n_rows: model.rows(),
             dropped_rows: model.dropped_rows(),
             q2: model.q2(),
+            _q2_text: format_q2(model.q2()),
             noise_share: model.noise_share(),
             variance: model.variance(),
             notes: model.notes(),
@@ -48,7 +49,7 @@ model_handle!(Model, "Model", MetaModel, {
 
     fn predict<'py>(&self, x: PyReadonlyArray2<'py, f64>, std: bool, job: Job) -> PyResult<Vector<'py>> {
         // One batch is quicker on the calling thread than on another that must be woken.
-        if !std && x.as_array().nrows() <= BATCH {
+        if !std && x.as_array().nrows() <= CACHED_ROWS {
             return Ok(self.0.predict(x.as_array())?.into_pyarray(x.py()));
         }
         let (model, rows) = (self.0.clone(), x.to_owned_array());

@@ -1,5 +1,5 @@
-//! Models and indices in words and tables, written once for text, notebooks and Rust.
+//! Models and indices in words and tables. Text, notebooks and Rust share the notes and the tables of indices.
 
 mod notes;
-mod summary;
+pub(crate) mod summary;
 pub(crate) mod tables;

@@ -31,6 +31,10 @@ fn rounded(value: f64) -> String {
     show(format!("{value:.3e}").parse().expect("a number"))
 }
 
+fn between(from: f64, to: f64) -> String {
+    format!("between {} and {}", rounded(from), rounded(to))
+}
+
 pub(super) fn poor_fit(q2: f64) -> String {
     format!(
         "The fit explains little (Q² = {q2:.2}): the indices are shares of that small part alone. More runs may help."
@@ -42,47 +46,44 @@ impl Survey {
         list(&columns.iter().map(|&column| short(&self.inputs[column].name)).collect_vec(), shown)
     }
 
-    /// What is lacking, and the runs that would supply it.
-    fn describe(&self, BlindSpot { columns, share, cause }: &BlindSpot) -> [String; 2] {
+    /// What is lacking.
+    fn cause(&self, BlindSpot { columns, share, cause }: &BlindSpot) -> String {
         let names = self.names(columns, 10);
         match *cause {
             Cause::Gap { from, to, probability } => {
-                let between = format!("between {} and {}", rounded(from), rounded(to));
-                let percent = 100.0 * probability;
-                [
-                    format!("no run has {names} {between}, which is {percent:.0}% of its law"),
-                    format!("with {names} {between}"),
-                ]
+                format!("no run has {names} {}, which is {:.0}% of its law", between(from, to), 100.0 * probability)
             }
-            Cause::FewValues(count) => [
-                format!(
-                    "{names} takes only {count} value{}, but its law is continuous",
-                    if count > 1 { "s" } else { "" }
-                ),
-                "at new values, such as a Latin hypercube".to_owned(),
-            ],
-            Cause::UnseenLevels => {
-                let levels =
-                    self.unseen_levels[columns[0]].iter().map(|&level| self.inputs[columns[0]].show(level as f64));
-                let levels = list(&levels.collect_vec(), 5);
-                [format!("no run has {names} at {levels}"), format!("with {names} at {levels}")]
+            Cause::FewValues(1) => format!("{names} takes only 1 value, but its law is continuous"),
+            Cause::FewValues(count) => format!("{names} takes only {count} values, but its law is continuous"),
+            Cause::UnseenLevels => format!("no run has {names} at {}", self.unseen(columns[0])),
+            Cause::OneAtATime => format!("{names} were varied one at a time, which shows no interaction"),
+            Cause::Combinations => {
+                format!("{:.0}% of the combinations of {names} lie far from every run", 100.0 * share)
             }
-            Cause::OneAtATime => [
-                format!("{names} were varied one at a time, which shows no interaction"),
-                "that vary all inputs together, such as a Latin hypercube".to_owned(),
-            ],
-            Cause::Combinations => [
-                format!("{:.0}% of the combinations of {} lie far from every run", 100.0 * share, names),
-                "in those combinations".to_owned(),
-            ],
         }
     }
 
+    /// The runs that would supply it.
+    fn remedy(&self, BlindSpot { columns, cause, .. }: &BlindSpot) -> String {
+        let names = self.names(columns, 10);
+        match *cause {
+            Cause::Gap { from, to, .. } => format!("with {names} {}", between(from, to)),
+            Cause::FewValues(_) => "at new values, such as a Latin hypercube".to_owned(),
+            Cause::UnseenLevels => format!("with {names} at {}", self.unseen(columns[0])),
+            Cause::OneAtATime => "that vary all inputs together, such as a Latin hypercube".to_owned(),
+            Cause::Combinations => "in those combinations".to_owned(),
+        }
+    }
+
+    fn unseen(&self, column: usize) -> String {
+        list(&self.unseen_levels[column].iter().map(|&level| self.inputs[column].show(level as f64)).collect_vec(), 5)
+    }
+
     fn unexplored(&self) -> Option<String> {
-        let spots = self.blind_spots.iter().map(|spot| self.describe(spot)).collect_vec();
-        let causes = spots.iter().take(3).map(|[cause, _]| cause).join("; ");
+        let spots = &self.blind_spots;
+        let causes = spots.iter().take(3).map(|spot| self.cause(spot)).join("; ");
         let more = if spots.len() > 3 { format!("; and {} more such gaps", spots.len() - 3) } else { String::new() };
-        let remedies = spots.iter().take(3).map(|[_, remedy]| remedy).unique().join(", and ");
+        let remedies = spots.iter().take(3).map(|spot| self.remedy(spot)).unique().join(", and ");
         let has = |is_cause: fn(&Cause) -> bool| self.blind_spots.iter().any(|spot| is_cause(&spot.cause));
         let otherwise = if has(|cause| matches!(cause, Cause::Combinations)) {
             " If such combinations cannot occur, put those inputs in `groups`."

@@ -16,7 +16,7 @@ const MAX_OUTPUT_LINES: usize = 11;
 const SURELY_SMALL: f64 = 0.02;
 
 /// With enough decimals that a good fit does not read as a perfect one.
-fn format_q2(q2: f64) -> String {
+pub(crate) fn format_q2(q2: f64) -> String {
     format!("{:.*}", (1.0 - (1.0 - q2).log10()).clamp(3.0, 6.0) as usize, q2.min(0.999_999))
 }
 
@@ -33,9 +33,11 @@ impl Survey {
     }
 }
 
-fn index_sections(indices: &SobolIndices, survey: &Survey) -> Vec<String> {
-    let labels = survey.labels();
-    let ranking = indices.ranking().into_iter().filter(|&variable| survey.may_matter(variable));
+/// For the indices of one output, or the pooled ones of several.
+fn index_sections(indices: &SobolIndices, models: &[MetaModel]) -> Vec<String> {
+    let surveys = || models.iter().map(|model| &model.survey);
+    let labels = models[0].survey.labels();
+    let ranking = indices.ranking().into_iter().filter(|&variable| surveys().any(|survey| survey.may_matter(variable)));
     let (mut shown, negligible): (Vec<_>, Vec<_>) =
         ranking.partition(|&variable| indices.total[variable] >= NEGLIGIBLE);
     let minor = shown.split_off(shown.len().min(MAX_INPUT_LINES));
@@ -54,9 +56,15 @@ fn index_sections(indices: &SobolIndices, survey: &Survey) -> Vec<String> {
     }
     if let Some(interactions) = indices.interaction_table(&labels) {
         sections.push(interactions.to_string());
-    } else if indices.names.len() > 1 && survey.blind_spots.is_empty() {
+    } else if indices.names.len() > 1 && surveys().all(|survey| survey.blind_spots.is_empty()) {
         let share = indices.interaction_share();
-        sections.push(format!("No interaction reaches {LEAST_INTERACTION}; together they hold {share:.3}."));
+        // Sampled indices list no interaction, however large.
+        let are_known = share < LEAST_INTERACTION || indices.terms.iter().any(|(term, _)| term.len() > 1);
+        sections.push(if are_known {
+            format!("No interaction reaches {LEAST_INTERACTION}; together they hold {share:.3}.")
+        } else {
+            format!("Interactions hold {share:.3}.")
+        });
     }
     sections
 }
@@ -88,7 +96,7 @@ impl MetaModel {
                 format_q2(self.q2()),
                 100.0 * self.noise_share()
             ));
-            sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level"), &self.survey));
+            sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level"), std::slice::from_ref(self)));
         }
         sections.push(self.survey.remarks().join("\n"));
         sections.join("\n\n").trim_end().to_owned()
@@ -99,13 +107,12 @@ impl MultiOutputModel {
     /// The aggregate indices, then a line for each output, or for a selection of many.
     pub fn summary(&self) -> String {
         let models = &self.outputs;
-        let survey = &models[0].survey;
         let shares = self.shares();
         let q2 = 1.0 - models.iter().zip(&shares).map(|(model, share)| share * (1.0 - model.q2())).sum::<f64>();
         let mut sections = self.cautions();
         sections.extend((q2 < POOR_Q2).then(|| poor_fit(q2)));
         let count = models.len();
-        let inputs = survey.inputs.len();
+        let inputs = models[0].inputs().len();
         let rows = match models.iter().map(MetaModel::rows).minmax().into_option().expect("there is an output") {
             (least, most) if least < most => format!("{least} to {most}"),
             (_, most) => most.to_string(),
@@ -114,7 +121,7 @@ impl MultiOutputModel {
             "{count} outputs: {rows} runs, {inputs} inputs. Weighted by each output's variance, Q² = {} and:",
             format_q2(q2)
         ));
-        sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level"), survey));
+        sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level"), models));
         let mut cells = Cells::new(&["output", "weight", "Q²", "largest total indices"]);
         let lines = count.min(MAX_OUTPUT_LINES);
         for output in (0..lines).map(|line| line * (count - 1) / (lines - 1).max(1)) {

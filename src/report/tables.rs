@@ -6,7 +6,7 @@ use itertools::Itertools;
 
 use crate::SobolIndices;
 
-/// Smaller indices print as zero.
+/// The last digit that is printed. Smaller indices get no line.
 pub(super) const NEGLIGIBLE: f64 = 0.001;
 /// Interactions are listed down to this index.
 pub(super) const LEAST_INTERACTION: f64 = 0.005;

@@ -14,20 +14,21 @@ use expansion::{Expansion, Factorization};
 
 /// A function of the inputs, with its posterior. Each method is given one batch of rows, and need not be parallel.
 pub(crate) trait Surrogate: Sync {
-    /// Each input's scale and law.
+    /// Each input's scale and law. The analyses take the law of an input outside any group from here.
     fn axes(&self) -> &[Axis];
 
     /// The posterior mean at each row.
     fn values(&self, x: ArrayView2<f64>) -> Vec<f64>;
 
-    /// Rows × inputs: the derivatives of the posterior mean. They are zero for a category.
+    /// Rows × inputs: the derivatives of the posterior mean. They are zero for a category, and leave jumps out.
     fn gradient(&self, x: ArrayView2<f64>) -> Array2<f64>;
 
-    /// Draws × rows: functions from the posterior, less its mean. Draw k is the same function at every call.
+    /// Draws × rows: functions from the posterior, less its mean. There is at least one, and draw k is the same
+    /// function at every call.
     fn draws(&self, x: ArrayView2<f64>) -> Array2<f64>;
 
-    /// The function as a sum of products over the variables, if it is one. Analyses then integrate it exactly, and
-    /// otherwise they sample it.
+    /// An expansion is a sum of products over the variables, which analyses integrate exactly. They sample any other
+    /// function.
     fn factorization(&self, _variables: &[Variable]) -> Option<Factorization<'_>> {
         None
     }

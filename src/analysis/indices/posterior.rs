@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, ArrayView1};
+use ndarray::{Array1, Array2, ArrayView1, s};
 
 use super::{SobolIndices, Unlisted, exact, sampled};
 use crate::{Monitor, Result, Term, analysis::check_level, data::Variable, surrogate::Surrogate};
@@ -23,7 +23,7 @@ pub(crate) struct Inflation {
     pub(crate) resolution: f64,
 }
 
-/// Variances of functions drawn from the posterior.
+/// Variances of the posterior mean plus its first draw, minus that, plus its second draw, and so on.
 #[derive(Clone, Debug)]
 pub(crate) struct VarianceDraws {
     /// Draws × variables.
@@ -38,10 +38,12 @@ impl VarianceDraws {
         Self { first: table.clone(), total: table, whole: Array1::zeros(draws) }
     }
 
+    /// Adds the other's leading draws.
     pub(super) fn add(&mut self, weight: f64, other: &Self) {
-        self.first.scaled_add(weight, &other.first);
-        self.total.scaled_add(weight, &other.total);
-        self.whole.scaled_add(weight, &other.whole);
+        let count = self.len();
+        self.first.scaled_add(weight, &other.first.slice(s![..count, ..]));
+        self.total.scaled_add(weight, &other.total.slice(s![..count, ..]));
+        self.whole.scaled_add(weight, &other.whole.slice(s![..count]));
     }
 
     fn len(&self) -> usize {
@@ -84,17 +86,16 @@ impl IndexPosterior {
 
     /// The weighted sum of several outputs' variances. Their draws move together, which is cautious.
     pub(crate) fn pooled<'a>(parts: impl Iterator<Item = (&'a Self, f64)>, variables: usize) -> Self {
-        let mut sum = Self::of_constant(variables);
+        let parts = parts.filter(|(part, _)| part.draws.len() > 0).collect_vec();
+        let count = parts.iter().map(|(part, _)| part.draws.len()).min().unwrap_or(0);
+        let mut sum = Self { draws: VarianceDraws::zeros(count, variables), ..Self::of_constant(variables) };
         let mut terms = BTreeMap::new();
-        for (part, weight) in parts.filter(|(part, _)| part.draws.len() > 0) {
+        for (part, weight) in parts {
             for (term, variance) in &part.terms {
                 *terms.entry(term.clone()).or_insert(0.0) += weight * variance;
             }
             sum.unlisted.add(weight, &part.unlisted);
             sum.resolution += weight * part.resolution;
-            if sum.draws.len() != part.draws.len() {
-                sum.draws = VarianceDraws::zeros(part.draws.len(), variables);
-            }
             sum.draws.add(weight, &part.draws);
         }
         Self { terms: terms.into_iter().collect(), ..sum }
@@ -128,7 +129,7 @@ impl IndexPosterior {
             estimate + stretch * (quantile.unwrap_or(&0.0) - estimate)
         };
         // Where even the whole variance could go unseen, what was seen may as well be chance.
-        let lower = if detection_limit < 1.0 { end((1.0 - level) / 2.0).clamp(0.0, estimate) } else { 0.0 };
+        let lower = if detection_limit < 1.0 { end((1.0 - level) / 2.0).max(0.0).min(estimate) } else { 0.0 };
         let upper = end((1.0 + level) / 2.0).max(estimate).max(detection_limit).min(1.0);
         [lower, upper]
     }
@@ -136,7 +137,8 @@ impl IndexPosterior {
     /// Whether a loaded posterior indexes nothing that it lacks.
     pub(crate) fn is_sound(&self, variables: usize) -> bool {
         let is_term = |(term, variance): &(Term, f64)| variance.is_finite() && term.iter().all(|&own| own < variables);
-        let are_parts = |parts: &[f64]| parts.len() <= variables && parts.iter().all(|part| part.is_finite());
+        let are_parts =
+            |parts: &[f64]| parts.len() <= variables && parts.iter().all(|part| (0.0..f64::INFINITY).contains(part));
         self.terms.iter().all(is_term)
             && are_parts(&self.unlisted.total)
             && are_parts(&self.unlisted.shapley)

@@ -9,7 +9,7 @@
 //! Only main effects are listed as terms.
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, concatenate};
+use ndarray::{Array, Array1, Array2, ArrayView2, Axis, RemoveAxis};
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use super::{IndexPosterior, Inflation, Unlisted, VarianceDraws};
 use crate::{
     Monitor, Result,
-    analysis::{prediction::BATCH, sampling::latin_hypercube},
+    analysis::{prediction::CACHED_ROWS, sampling::latin_hypercube},
     data::Variable,
     surrogate::Surrogate,
 };
@@ -28,7 +28,6 @@ const PAIRS: usize = 1 << 14;
 struct PickFreeze<'a> {
     surrogate: &'a dyn Surrogate,
     variables: &'a [Variable],
-    widening: f64,
 }
 
 /// Sums over some pairs of rows.
@@ -46,8 +45,9 @@ pub(super) fn posterior(
 ) -> Result<IndexPosterior> {
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
     let [a, b] = [(); 2].map(|()| latin_hypercube(surrogate.axes(), variables, PAIRS, &mut rng));
-    let sampler = PickFreeze { surrogate, variables, widening: inflation.widening };
-    let batches = a.axis_chunks_iter(Axis(0), BATCH).into_par_iter().zip(b.axis_chunks_iter(Axis(0), BATCH));
+    let sampler = PickFreeze { surrogate, variables };
+    let batches =
+        a.axis_chunks_iter(Axis(0), CACHED_ROWS).into_par_iter().zip(b.axis_chunks_iter(Axis(0), CACHED_ROWS));
     let of_batch = |(seed, (a, b))| monitor.check().map(|()| sampler.sums(a, b, seed as u64));
     let batches: Vec<PairSums> = batches.enumerate().map(of_batch).collect::<Result<_>>()?;
 
@@ -58,10 +58,13 @@ pub(super) fn posterior(
         shapley.scaled_add(1.0 / PAIRS as f64, &batch.shapley);
     }
     // Sampling error may break the order 0 ≤ first ≤ Shapley ≤ total.
-    draws.first.zip_mut_with(&draws.total, |first, &total| *first = first.clamp(0.0, total));
+    draws.first.zip_mut_with(&draws.total, |first, &total| *first = first.max(0.0).min(total));
     let [first, total] = [&draws.first, &draws.total].map(|table| table.mean_axis(Axis(0)).expect("there are draws"));
     let joint = total - &first;
-    let shapley = (shapley - &first).iter().zip(&joint).map(|(share, &joint)| share.clamp(0.0, joint)).collect();
+    let shapley = (shapley - &first).iter().zip(&joint).map(|(share, &joint)| share.max(0.0).min(joint)).collect();
+    widen(&mut draws.first, inflation.widening);
+    widen(&mut draws.total, inflation.widening);
+    widen(&mut draws.whole, inflation.widening);
     Ok(IndexPosterior {
         terms: first.iter().enumerate().map(|(variable, &variance)| (vec![variable], variance)).collect(),
         unlisted: Unlisted { total: joint.to_vec(), shapley },
@@ -70,11 +73,20 @@ pub(super) fn posterior(
     })
 }
 
+/// Stretches variances about their mean over the draws.
+fn widen<D: RemoveAxis>(variances: &mut Array<f64, D>, widening: f64) {
+    let mean = variances.mean_axis(Axis(0)).expect("there are draws");
+    variances.zip_mut_with(&mean, |variance, mean| *variance = (mean + widening * (*variance - mean)).max(0.0));
+}
+
 impl PickFreeze<'_> {
-    /// Functions × rows: the mean plus and minus each widened draw.
+    /// Functions × rows: the mean plus and minus each draw.
     fn functions(&self, x: ArrayView2<f64>) -> Array2<f64> {
-        let draws = self.surrogate.draws(x) * self.widening;
-        concatenate![Axis(0), draws, -&draws] + aview1(&self.surrogate.values(x))
+        let values = self.surrogate.values(x);
+        let draws = self.surrogate.draws(x);
+        let value =
+            |(function, row): (usize, usize)| values[row] + [1.0, -1.0][function % 2] * draws[[function / 2, row]];
+        Array2::from_shape_fn((2 * draws.nrows(), x.nrows()), value)
     }
 
     fn sums(&self, a: ArrayView2<f64>, b: ArrayView2<f64>, seed: u64) -> PairSums {

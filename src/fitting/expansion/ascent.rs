@@ -111,8 +111,7 @@ impl<'a> Ascent<'a> {
             for k in own {
                 let contraction = posterior.contractions[k];
                 block.contractions[columns[k].index] = Some(contraction);
-                // A damped step leaves a coefficient short of its mean, and its variance must still cover it.
-                let square = posterior.mean[k].powi(2).max(0.5 * origin[k].powi(2)) / variances[k];
+                let square = posterior.mean[k].powi(2).max(ASCENT.kept_square * origin[k].powi(2)) / variances[k];
                 findings.push(Finding { coefficient: columns[k].index, square, contraction });
             }
             if block.role != Role::Intercept {
@@ -186,7 +185,7 @@ impl GaussNewtonLine<'_> {
         }
         let refit = posterior.refit(held.features.slice(s![..*outer, ..]), &remainder);
         state.set_values(columns, &refit.mean);
-        let deviations = posterior.prior_deviations.slice(s![*outer..]);
-        refit.misfit + values.iter().zip(deviations).map(|(value, deviation)| (value / deviation).powi(2)).sum::<f64>()
+        let stds = posterior.prior_stds.slice(s![*outer..]);
+        refit.misfit + values.iter().zip(stds).map(|(value, std)| (value / std).powi(2)).sum::<f64>()
     }
 }

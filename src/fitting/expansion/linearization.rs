@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Rows whose features are held at a time.
-const BATCH: usize = 1024;
+const HELD_ROWS: usize = 1024;
 /// Normal equations are summed in up to so many parts, which together hold up to so many values.
 const MAX_PARTS: usize = 32;
 const MAX_PART_VALUES: usize = 1 << 24;
@@ -137,18 +137,18 @@ impl<'a> Linearization<'a> {
         if 4 * columns >= 3 * rows {
             return Ok(System::Dual(self.design(0..rows)));
         }
-        let first_batch = self.design(0..rows.min(BATCH));
+        let first_batch = self.design(0..rows.min(HELD_ROWS));
         let of_batch = |start: usize| {
             monitor.check()?;
             Ok(match start {
                 0 => NormalEquations::new(&first_batch),
-                _ => NormalEquations::new(&self.design(start..rows.min(start + BATCH))),
+                _ => NormalEquations::new(&self.design(start..rows.min(start + HELD_ROWS))),
             })
         };
         // The number of parts depends on the sizes alone.
-        let parts = (rows / (2 * BATCH)).min(MAX_PART_VALUES / (columns * columns)).clamp(1, MAX_PARTS);
+        let parts = (rows / (2 * HELD_ROWS)).min(MAX_PART_VALUES / (columns * columns)).clamp(1, MAX_PARTS);
         let of_part = |part: usize| {
-            let batches = (part * BATCH..rows).step_by(parts * BATCH).map(of_batch);
+            let batches = (part * HELD_ROWS..rows).step_by(parts * HELD_ROWS).map(of_batch);
             batches.process_results(|batches| batches.reduce(NormalEquations::merge))
         };
         let sums: Vec<_> = (0..parts).into_par_iter().map(of_part).collect::<Result<_>>()?;

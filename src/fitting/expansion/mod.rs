@@ -39,9 +39,18 @@ pub(super) use search::Search;
 use settings::PROGRESS;
 
 /// The fit, and the search that found it. `None` if the response is constant, or every input is.
-pub(super) fn fit(response: &Response, monitor: &Monitor) -> Result<Option<(MemberFit, Search)>> {
+///
+/// `start` is the search of a similar response on the same runs, which then only adapts.
+pub(super) fn fit(
+    response: &Response,
+    start: Option<Search>,
+    monitor: &Monitor,
+) -> Result<Option<(MemberFit, Search)>> {
     if response.standardization.is_constant() {
         return Ok(None);
+    }
+    if let Some(mut search) = start {
+        return Ok(Some((search.follow(response, monitor)?, search)));
     }
     let sample = Sample::new(response);
     if sample.varying.is_empty() {
@@ -49,7 +58,7 @@ pub(super) fn fit(response: &Response, monitor: &Monitor) -> Result<Option<(Memb
     }
     let (fit, search) = fit_sample(sample, response, monitor)?;
     // On a long table, the first rows may have missed a rare region. A second search starts with that in view.
-    if let Some(overlooked) = search.overlooked_rows() {
+    if let Some(overlooked) = search.overlooked_rows(fit.diagnostics.error) {
         let sample = Sample::new(response).promoting(&overlooked);
         let second = attempt(fit_sample(sample, response, &monitor.part(0.0)))?;
         if second.as_ref().is_some_and(|(second, _)| second.diagnostics.error < fit.diagnostics.error) {
@@ -77,6 +86,7 @@ fn fit_sample(sample: Sample, response: &Response, monitor: &Monitor) -> Result<
 
 /// The mean of the runs, with its standard error.
 pub(super) fn constant(response: &Response) -> Member {
+    // The axes only carry the laws here, so no response orients them.
     let axis =
         |(input, column): (&Input, ArrayView1<f64>)| AxisChoice::new(&input.law, &column.to_vec(), &[], 1).likely;
     let axes = response.runs.inputs.iter().zip(response.runs.x.columns()).map(axis).collect();

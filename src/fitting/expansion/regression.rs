@@ -66,7 +66,7 @@ pub(super) struct Posterior {
     pub(super) predictive_variance: f64,
     /// yᵀK⁻¹y, the least value of the penalised sum of squares.
     pub(super) misfit: f64,
-    pub(super) prior_deviations: Array1<f64>,
+    pub(super) prior_stds: Array1<f64>,
     side: Side,
     /// The factor of the system of the leading features alone, if there are others.
     leading_factor: Option<Cholesky>,
@@ -96,12 +96,12 @@ fn row_squares(rows: &Array2<f64>) -> impl Iterator<Item = f64> {
     rows.rows().into_iter().map(|row| row.dot(&row))
 }
 
-fn solve_dual(design: &DesignMatrix, deviations: &Array1<f64>, noise: f64, leading: usize) -> Option<Solution> {
-    let mut scaled = &design.features * &deviations.view().insert_axis(Axis(1));
+fn solve_dual(design: &DesignMatrix, stds: &Array1<f64>, noise: f64, leading: usize) -> Option<Solution> {
+    let mut scaled = &design.features * &stds.view().insert_axis(Axis(1));
     let mut covariance = gram(scaled.slice(s![..leading, ..]).t());
     covariance.diag_mut().mapv_inplace(|entry| entry + noise);
     let mut leading_factor = None;
-    if leading < deviations.len() {
+    if leading < stds.len() {
         leading_factor = Some(Cholesky::new(covariance.clone())?);
         covariance += &gram(scaled.slice(s![leading.., ..]).t());
     }
@@ -121,15 +121,15 @@ fn solve_dual(design: &DesignMatrix, deviations: &Array1<f64>, noise: f64, leadi
     })
 }
 
-fn solve_primal(equations: &NormalEquations, deviations: &Array1<f64>, noise: f64, leading: usize) -> Option<Solution> {
-    let mut precision = &equations.products * &(&deviations.view().insert_axis(Axis(1)) / noise) * deviations;
+fn solve_primal(equations: &NormalEquations, stds: &Array1<f64>, noise: f64, leading: usize) -> Option<Solution> {
+    let mut precision = &equations.products * &(&stds.view().insert_axis(Axis(1)) / noise) * stds;
     precision.diag_mut().mapv_inplace(|entry| entry + 1.0);
     let mut leading_factor = None;
-    if leading < deviations.len() {
+    if leading < stds.len() {
         leading_factor = Some(Cholesky::new(precision.slice(s![..leading, ..leading]).to_owned())?);
     }
     let factor = Cholesky::new(precision)?;
-    let moments = (&equations.moments * deviations).to_vec();
+    let moments = (&equations.moments * stds).to_vec();
     let scaled_mean = factor.solution(moments.iter().map(|moment| moment / noise).collect());
     let misfit = (equations.square - dot(&moments, &scaled_mean)).max(0.0) / noise;
     let root = factor.inverse_root();
@@ -155,23 +155,23 @@ impl System {
 
     /// `None` where the noise is too small for the arithmetic. [`Posterior::refit`] will use the `leading` features.
     pub(super) fn solve(&self, variances: &[f64], noise: f64, leading: usize) -> Option<Posterior> {
-        let prior_deviations = aview1(variances).sqrt();
+        let prior_stds = aview1(variances).sqrt();
         let solution = match self {
-            Self::Dual(design) => solve_dual(design, &prior_deviations, noise, leading)?,
-            Self::Primal { equations, .. } => solve_primal(equations, &prior_deviations, noise, leading)?,
+            Self::Dual(design) => solve_dual(design, &prior_stds, noise, leading)?,
+            Self::Primal { equations, .. } => solve_primal(equations, &prior_stds, noise, leading)?,
         };
         let rows = solution.rows as f64;
         let residual_degrees = (rows - solution.contractions.iter().sum::<f64>()).max(1e-7);
         let evidence = -(solution.misfit + solution.log_determinant) / 2.0;
         evidence.is_finite().then(|| Posterior {
-            mean: solution.scaled_mean.iter().zip(&prior_deviations).map(|(mean, scale)| mean * scale).collect(),
+            mean: solution.scaled_mean.iter().zip(&prior_stds).map(|(mean, scale)| mean * scale).collect(),
             contractions: solution.contractions,
             evidence,
             noise,
             residual_variance: solution.residual_squares / residual_degrees,
             predictive_variance: noise * rows / residual_degrees,
             misfit: solution.misfit,
-            prior_deviations,
+            prior_stds,
             side: solution.side,
             leading_factor: solution.leading_factor,
         })
@@ -194,14 +194,14 @@ impl Posterior {
     /// `leading` holds those features on all rows.
     pub(super) fn refit(&self, leading: ArrayView2<f64>, response: &[f64]) -> Refit {
         let factor = self.leading_factor.as_ref().expect("there are other features");
-        let deviations = self.prior_deviations.slice(s![..leading.nrows()]);
-        let moments = |vector: &[f64]| Array1::from(times(leading, vector)) * deviations;
+        let stds = self.prior_stds.slice(s![..leading.nrows()]);
+        let moments = |vector: &[f64]| Array1::from(times(leading, vector)) * stds;
         if !self.is_primal() {
             let dual = factor.solution(response.to_vec());
-            return Refit { mean: (moments(&dual) * deviations).to_vec(), misfit: dot(response, &dual) };
+            return Refit { mean: (moments(&dual) * stds).to_vec(), misfit: dot(response, &dual) };
         }
         let scaled = Array1::from(factor.solution((moments(response) / self.noise).to_vec()));
-        let mean = (&scaled * &deviations).to_vec();
+        let mean = (&scaled * &stds).to_vec();
         let residuals = &aview1(response) - Array1::from(combine(leading, &mean));
         Refit { mean, misfit: residuals.dot(&residuals) / self.noise + scaled.dot(&scaled) }
     }
@@ -221,7 +221,7 @@ impl Posterior {
                 prior - product(data.view(), whitened.t())
             }
         };
-        scaled * &self.prior_deviations
+        scaled * &self.prior_stds
     }
 
     pub(super) fn is_primal(&self) -> bool {
@@ -229,7 +229,7 @@ impl Posterior {
     }
 
     fn hat_block(&self, root: &Array2<f64>, design: &DesignMatrix) -> HatBlock {
-        let scaled = &design.features * &(&self.prior_deviations / self.noise.sqrt()).insert_axis(Axis(1));
+        let scaled = &design.features * &(&self.prior_stds / self.noise.sqrt()).insert_axis(Axis(1));
         let fitted = combine(design.features.view(), &self.mean);
         let residuals = design.response.iter().zip(fitted).map(|(y, fitted)| y - fitted).collect();
         HatBlock { root: product(scaled.t(), root.view()), residuals }

@@ -8,6 +8,8 @@ settings! {
     PROGRESS: ProgressShares {
         /// Stage 1.
         screening: f64 = 0.3,
+        /// The share of stage 1 that its first maximum takes.
+        first_maximum: f64 = 0.6,
         /// Stage 2.
         terms: f64 = 0.14,
         /// Stage 3.
@@ -20,15 +22,15 @@ settings! {
     SCREENING: ScreeningSettings {
         /// Its cost is cubic in the rows, and later stages refine its findings on all of them.
         rows: usize = 600,
-        /// Many inputs need more rows to be told apart…
+        /// Many inputs need more rows to be told apart.
         rows_per_input: usize = 8,
-        /// …up to so many.
+        /// The most rows, however many inputs there are.
         max_rows: usize = 1200,
         /// The first length scale, in ranges. Most simulators are smooth.
         long_length: f64 = 0.5,
-        /// A response that oscillates looks like noise at that length, so this one is tried too…
+        /// The second length scale, since a response that oscillates looks like noise at the first.
         short_length: f64 = 0.1,
-        /// …if the leave-one-out error is over this.
+        /// The second one is tried if the leave-one-out error is over this.
         noise_like_error: f64 = 0.3,
         /// The most evaluations from a fresh start.
         evaluations: usize = 60,
@@ -46,6 +48,10 @@ settings! {
         rounds: usize = 4,
         /// The nats that a change must gain, or it may be chance.
         least_gain: f64 = 2.0,
+        /// A new break lowers the log variance of its input's Matérn part by this, since that has been imitating it.
+        break_handover: f64 = 1.0,
+        /// It starts with this log variance over that part's.
+        new_break_share: f64 = 0.5,
         /// An input that a score test calls for starts afresh if it has less than this share of the variance asked.
         revival_share: f64 = 0.1,
         /// It starts at no more than this length, short enough to see what was missed.
@@ -94,17 +100,17 @@ settings! {
 
     /// The score test for terms that a fit lacks.
     TERM_TEST: TermTestSettings {
-        /// Main effects and pairs are tried up to the degree that makes about this many polynomials in all…
+        /// Main effects and pairs are tried up to the degree that makes about this many polynomials in all.
         polynomials: usize = 120,
-        /// …and this many values of each input's polynomials…
+        /// A long table lowers the degree, so that each input's polynomials have about so many values.
         values_per_input: usize = 2_000_000,
-        /// …but at least this degree…
+        /// The least degree, which still sees a curve that turns twice.
         least_degree: usize = 3,
-        /// …and at most this one. Triples are too many for any degree but 1.
+        /// The highest degree. Triples are too many for any degree but 1.
         max_degree: usize = 8,
-        /// Rows are limited so that this many values are held…
+        /// Rows are limited so that the polynomials take up so many values.
         max_values: usize = 1 << 24,
-        /// …and each order takes this many products.
+        /// Rows are limited so that the test of each order takes so many products.
         work: f64 = 1e10,
         /// The squared z-score that a term needs, beyond twice the logarithm of the number of tests.
         score: f64 = 6.0,
@@ -122,25 +128,27 @@ settings! {
     ASCENT: AscentSettings {
         /// The most steps from a fresh start.
         steps: usize = 20,
-        /// An ascent ends after this many steps in a row…
+        /// An ascent ends after this many stalled steps in a row.
         patience: usize = 4,
-        /// …that gain fewer nats than this.
+        /// A step has stalled if it gains fewer nats than this.
         least_gain: f64 = 0.3,
         /// The least noise variance with which the factorisations hold.
         least_noise: f64 = 1e-10,
         /// Where one fails even so, the noise is raised tenfold, up to so many times.
         noise_attempts: i32 = 14,
-        /// A step leaves the noise over this share of the predictive variance, or it could not return…
+        /// A step leaves the noise over this share of the predictive variance, or it could not return.
         least_noise_share: f64 = 1e-3,
-        /// …and under this multiple.
+        /// A step leaves the noise under this multiple of the predictive variance, so that it cannot swamp the fit.
         max_noise_multiple: f64 = 10.0,
         /// A step that the linearisation misjudged raises the noise by at most this factor.
         max_noise_growth: f64 = 2.0,
         /// Where forming the system is the larger cost, it serves up to so many updates of the prior.
         max_updates: usize = 8,
-        /// A Gauss–Newton step is halved down to this length…
+        /// A damped step leaves a coefficient short of its mean, so its variance still covers this share of its square.
+        kept_square: f64 = 0.5,
+        /// A Gauss–Newton step is halved down to this length at most.
         least_step: f64 = 0.01,
-        /// …until its misfit is within this of the linearisation's.
+        /// It is not halved once its misfit is within this of the linearisation's.
         misfit_tolerance: f64 = 0.1,
     }
 
@@ -150,11 +158,11 @@ settings! {
         least_contraction: f64 = 0.01,
         /// The rows on which a feature's size is judged.
         probe_rows: usize = 128,
-        /// More than so many for each row add nothing that the rows could show…
+        /// More than so many for each row add nothing that the rows could show.
         columns_per_row: usize = 4,
-        /// …but this many are always cheap…
+        /// So many are cheap on any table.
         least_columns: usize = 400,
-        /// …and the cost is cubic, so there are never more than this.
+        /// The cost is cubic, so there are never more than this.
         max_columns: usize = 2400,
         /// On a long table, rows times columns squared stays under this.
         work: f64 = 3e11,
@@ -174,9 +182,9 @@ settings! {
         tail: Weight = Weight::heavy(0.0, 0.35),
         /// A wider prior than this is vague by intent, and is charged an Occam factor as if it were this wide.
         occam_spread: f64 = 3.0,
-        /// Weights overlap, so each is updated so many times in turn…
+        /// Weights overlap, so each is updated so many times in turn.
         sweeps: usize = 2,
-        /// …by up to so many Newton steps.
+        /// The most Newton steps of one such update.
         newton_steps: usize = 3,
     }
 
@@ -228,9 +236,9 @@ settings! {
 
     /// The search for components.
     COMPONENTS: ComponentSettings {
-        /// Terms and components are chosen on all of up to so many rows…
+        /// Terms and components are chosen on all of up to so many rows.
         whole_rows: usize = 1100,
-        /// …and otherwise on so many, since each trial is cubic in them.
+        /// On a longer table they are chosen on so many, since each trial is cubic in them.
         search_rows: usize = 800,
         /// Each costs several ascents.
         max_count: usize = 4,
@@ -238,11 +246,11 @@ settings! {
         least_gain: f64 = 3.0,
         /// The search ends after this many in a row that do not. One may pay only once there is another.
         max_failures: usize = 2,
-        /// None is sought with fewer rows…
+        /// Fewer rows than this cannot support a component.
         least_rows: usize = 20,
-        /// …or if the products have fewer degrees of freedom than this to save…
+        /// None is sought if the products have fewer degrees of freedom than this for it to save.
         least_product_degrees: f64 = 2.0,
-        /// …or if the predictive variance is under this, which is as good as exact.
+        /// None is sought if the predictive variance is under this, which is as good as exact.
         least_variance: f64 = 1e-8,
         /// The products return with at least this share of the variance that a component leaves.
         returning_share: f64 = 0.1,
@@ -272,15 +280,15 @@ settings! {
     REFINEMENT: RefinementSettings {
         /// Each round has this many times the rows of the last, so that the final one is most of the cost.
         growth: usize = 8,
-        /// The steps of the first round, in which the fit still moves…
+        /// The steps of the first round, in which the fit still moves.
         early_steps: usize = 5,
-        /// …and of a later one, or of a rival that catches up.
+        /// The steps of a later round, or of a rival that catches up.
         late_steps: usize = 2,
         /// With more rows than this, rivals add too little to be worth refitting.
         blended_rows: usize = 3000,
-        /// A jump is sought again this many of its widths to either side…
+        /// A jump is sought again this many of its widths to either side.
         jump_reach: f64 = 2.0,
-        /// …among at most so many rows.
+        /// The most rows among which it is sought, which bounds the memory.
         jump_rows: usize = 20_000,
     }
 
@@ -288,9 +296,9 @@ settings! {
     RECOVERY: RecoverySettings {
         /// The most fresh rows on which states are tried.
         fresh_rows: usize = 4096,
-        /// An error this many times the expected one is no bad luck…
+        /// An error this many times the expected one is no bad luck.
         error_ratio: f64 = 2.0,
-        /// …and is worth a second search if it is over this.
+        /// A smaller error than this is not worth a second search.
         least_error: f64 = 0.02,
         /// That search has so many of the worst-fitted rows in view.
         overlooked_rows: usize = 150,
@@ -316,24 +324,24 @@ settings! {
         draws: usize = 64,
         /// The random points at which candidates are compared.
         probe_points: usize = 1024,
-        /// An input's curves are dropped if they have fewer degrees of freedom than this…
+        /// An input's curves are dropped if they have fewer degrees of freedom than this.
         least_input_degrees: f64 = 0.7,
-        /// …and a term's products if they have fewer than this…
+        /// A term's products are dropped if they have fewer than this.
         least_term_degrees: f64 = 0.1,
-        /// …unless all that costs more than so many nats.
+        /// Nothing is dropped if that costs more than so many nats.
         max_pruning_loss: f64 = 5.0,
     }
 
     /// A candidate's error, from its leave-one-out error and its posterior variance. Leaving rows out does not undo
     /// the choices that were made on all of them, so the true error is larger by a measured factor.
     OPTIMISM: OptimismSettings {
-        /// The logarithm of that factor, without components…
+        /// The logarithm of that factor, without components.
         plain: f64 = 0.1,
-        /// …and with them…
+        /// The same, with components.
         with_components: f64 = 0.5,
-        /// …plus this times the nats a row that the choices cost…
+        /// What it gains for each nat a row that the choices cost.
         per_choice: f64 = 1.3,
-        /// …of which so many count.
+        /// The most nats a row that count.
         max_choices: f64 = 2.0,
         /// The leave-one-out error, less noise, is at least this share of the posterior variance.
         least_share: f64 = 0.5,
@@ -347,11 +355,11 @@ settings! {
         max_error: f64 = 1e6,
         /// A fit with components that is this many times as precise as the best without is not held to that one.
         trusted_precision: f64 = 20.0,
-        /// Errors on rows left out are noisy, so the evidence orders those within this ratio of the least…
+        /// Errors on rows left out are noisy, so the evidence orders those within this ratio of the least.
         plausible_ratio: f64 = 3.0,
-        /// …and under this error…
+        /// A fit with more error than this is never the evidence's favourite, unless it has the least.
         plausible_error: f64 = 0.5,
-        /// …and can raise an error to at most this many times that of its favourite.
+        /// The evidence raises an error to at most this many times that of its favourite.
         max_evidence_ratio: f64 = 4.0,
         /// A smaller weight is not worth the larger model.
         least_weight: f64 = 0.1,

@@ -16,7 +16,7 @@ use super::{
     spectral::SpectralParameters,
     state::{Block, Role, Snapshot, State},
 };
-use crate::{Monitor, Result, analysis::prediction::BATCH, linalg::mean_square, surrogate::expansion::term_of};
+use crate::{Monitor, Result, analysis::prediction::CACHED_ROWS, linalg::mean_square, surrogate::expansion::term_of};
 
 #[derive(Clone)]
 pub(super) struct Workspace {
@@ -36,10 +36,11 @@ impl Workspace {
         let Snapshot { form, parameters, .. } = Snapshot::new(state, &self.basis);
         let inputs = form.used_inputs();
         let of_batch = |start: usize| {
-            let fitted = form.values(&parameters, &self.sample.locate(start..rows.end.min(start + BATCH), &inputs));
+            let fitted =
+                form.values(&parameters, &self.sample.locate(start..rows.end.min(start + CACHED_ROWS), &inputs));
             self.sample.y[start..].iter().zip(fitted).map(|(y, fitted)| y - fitted).collect_vec()
         };
-        rows.clone().into_par_iter().step_by(BATCH).flat_map_iter(of_batch).collect()
+        rows.clone().into_par_iter().step_by(CACHED_ROWS).flat_map_iter(of_batch).collect()
     }
 
     /// Gives a state what its residuals on the leading rows show that it lacks, and says whether there was anything.

@@ -83,6 +83,7 @@ impl Expansion {
         self.form.is_sound(&self.axes, self.parameters.len())
             && self.deviations.ncols() == self.parameters.len()
             && self.parameters.iter().all(|value| value.is_finite())
+            && !self.deviations.iter().any(|value| value.is_nan())
     }
 
     fn locate(&self, x: ArrayView2<f64>) -> Locations<'_> {

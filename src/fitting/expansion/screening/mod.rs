@@ -12,7 +12,13 @@ use itertools::Itertools;
 use ndarray::ArrayView2;
 use rayon::prelude::*;
 
-use super::{pool::OrderLimit, sample::Sample, scan::lacking_terms, settings::SCREENING, spectral::SpectralParameters};
+use super::{
+    pool::OrderLimit,
+    sample::Sample,
+    scan::lacking_terms,
+    settings::{PROGRESS, SCREENING},
+    spectral::SpectralParameters,
+};
 use crate::{
     Monitor, Result,
     fitting::{attempt, optimizer::Evaluation},
@@ -48,13 +54,13 @@ pub(super) fn screen(sample: Sample, x: ArrayView2<f64>, limit: &OrderLimit, mon
         let short = attempt(screening.fit_from_length(SCREENING.short_length))?;
         best = short.filter(|short| short.cost < best.cost).unwrap_or(best);
     }
-    monitor.advance(0.6)?;
+    monitor.advance(PROGRESS.first_maximum)?;
     best = screening.choose_scales(best, x)?;
     for _ in 0..SCREENING.rounds {
         let Some(better) = screening.extend(&best)? else { break };
         best = better;
     }
-    monitor.advance(0.4)?;
+    monitor.advance(1.0 - PROGRESS.first_maximum)?;
     Ok(Screened { sample: screening.sample, kernel: best.details })
 }
 
@@ -128,11 +134,11 @@ impl Screening<'_> {
             let Some(feature) = found else { continue };
             self.sample.axes[*input].breaks.push(feature);
             // The break takes variance from the Matérn part, and the trend and older breaks keep theirs.
-            own.log_weight -= 1.0;
+            own.log_weight -= SCREENING.break_handover;
             for share in own.log_breaks.iter_mut().chain([&mut own.log_trend]) {
-                *share += 1.0;
+                *share += SCREENING.break_handover;
             }
-            own.log_breaks.push(0.5);
+            own.log_breaks.push(SCREENING.new_break_share);
             broken.push(*input);
         }
         broken

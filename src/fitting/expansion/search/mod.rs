@@ -66,9 +66,8 @@ pub(in crate::fitting) struct Search {
     reserve: Reserve,
     /// The products of the fit before it had components. They span most of what those add.
     span: Vec<Product>,
-    /// The error that the search rows gave reason to expect, and that of the last blend.
+    /// The error that the search rows gave reason to expect.
     promised_error: f64,
-    error: f64,
     /// Whether the search rows failed to show the response's shape, so that components may have spikes between them.
     is_suspect: bool,
 }
@@ -112,7 +111,6 @@ impl Search {
             reserve: Reserve::default(),
             span: Vec::new(),
             promised_error: 1.0,
-            error: 1.0,
         })
     }
 
@@ -201,10 +199,10 @@ impl Search {
         self.len() > self.search_rows && error > (RECOVERY.error_ratio * self.promised_error).max(RECOVERY.least_error)
     }
 
-    /// If the search was misled, the rows that are most extreme and worst fitted. A subsample holds too few of the
+    /// If the final error shows that the search was misled, the rows that are most extreme and worst fitted. A subsample holds too few of the
     /// runs in a rare region to show its shape.
-    pub(super) fn overlooked_rows(&self) -> Option<Vec<usize>> {
-        self.was_misled(self.error).then(|| {
+    pub(super) fn overlooked_rows(&self, error: f64) -> Option<Vec<usize>> {
+        self.was_misled(error).then(|| {
             let residuals = self.space.residuals(&self.leader, 0..self.len());
             let extremity = |row: usize| residuals[row].abs() + self.space.sample.y[row].abs();
             let rows = 0..self.len();
@@ -218,7 +216,6 @@ impl Search {
             blend(self.candidates(response, monitor)?, self.len());
         self.leader = states.pop().expect("a blend of at least one");
         self.rivals = states.into_iter().map(Rival::from).collect();
-        self.error = diagnostics.error;
         let member = Member::Expansion(self.in_table_order(expansion));
         Ok(MemberFit { member, diagnostics, varying_inputs: self.space.sample.varying.len() })
     }
@@ -254,18 +251,8 @@ impl Search {
         expansion
     }
 
-    /// The expected error of the last blend.
-    pub(in crate::fitting) fn error(&self) -> f64 {
-        self.error
-    }
-
-    /// Whether it has fitted these runs, which ascend, and no others.
-    pub(in crate::fitting) fn has_rows(&self, rows: &[usize]) -> bool {
-        self.space.sample.rows.iter().sorted().eq(rows)
-    }
-
     /// Adapts the fit to another response on the same rows, whose correlation with the present one is near ±1.
-    pub(in crate::fitting) fn follow(&mut self, response: &Response, monitor: &Monitor) -> Result<MemberFit> {
+    pub(super) fn follow(&mut self, response: &Response, monitor: &Monitor) -> Result<MemberFit> {
         let previous = self.space.sample.replace_response(response);
         let correlation = cosine(&previous, &self.space.sample.y);
         let steps = if correlation.abs() > FOLLOWING.close_correlation { 1 } else { FOLLOWING.steps };
