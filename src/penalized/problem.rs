@@ -1,5 +1,7 @@
 //! The data and the weights that the fits of one call share, checked and in standard units.
 
+use std::sync::OnceLock;
+
 use ndarray::{Array1, ArrayView1};
 
 use super::{GridOptions, proximal::Penalty};
@@ -19,8 +21,7 @@ pub(super) struct Problem<'a> {
     pub(super) scale: f64,
     /// yᵀ K_v y for every term, or an upper bound for one that is far from setting mu_max.
     pub(super) forms: Vec<f64>,
-    /// A bound on the largest eigenvalue of every K_v.
-    pub(super) norms: Vec<f64>,
+    norm_bounds: OnceLock<Vec<f64>>,
 }
 
 impl<'a> Problem<'a> {
@@ -58,7 +59,12 @@ impl<'a> Problem<'a> {
         let highest = forms.iter().enumerate().map(|(term, form)| form / square(term)).fold(0.0, f64::max);
         let enough: Vec<_> = (inputs..terms).map(|term| 1e-2 * highest * square(term)).collect();
         forms.extend(grams.quadratic_forms(&Vec::from_iter(inputs..terms), &y, &enough, &monitor)?);
-        Ok(Self { grams, options, monitor, y, mean, scale, forms, norms: grams.norm_bounds() })
+        Ok(Self { grams, options, monitor, y, mean, scale, forms, norm_bounds: OnceLock::new() })
+    }
+
+    /// A bound on the largest eigenvalue of every K_v. Computed on first use, since only a solve needs it.
+    pub(super) fn norm_bounds(&self) -> &[f64] {
+        self.norm_bounds.get_or_init(|| self.grams.norm_bounds())
     }
 
     pub(super) fn matrices(&self) -> &'a GramMatrices {

@@ -236,7 +236,7 @@ impl<'a> Solver<'a> {
         // By the triangle inequality, most terms cannot have come near 1 since they were last measured.
         let (problem, residual) = (self.problem, &self.iterate.residual);
         let moved = residual.iter().zip(&self.surveyed).map(|(now, then)| (now - then).powi(2)).sum::<f64>().sqrt();
-        self.roots.iter_mut().zip(&problem.norms).for_each(|(root, norm)| *root += norm.sqrt() * moved);
+        self.roots.iter_mut().zip(problem.norm_bounds()).for_each(|(root, norm)| *root += norm.sqrt() * moved);
         self.surveyed.clone_from(residual);
         let (held, penalties) =
             (self.iterate.blocks.iter().map(|block| block.term).sorted().collect_vec(), &self.penalties);

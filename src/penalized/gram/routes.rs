@@ -29,6 +29,11 @@ pub(super) struct Prepared {
 }
 
 impl GramMatrices {
+    /// Whether tiles are the quickest route for every term.
+    fn is_short(&self) -> bool {
+        self.rows() < SWEPT_ROWS[0]
+    }
+
     fn leading(&self, term: usize, rank: usize) -> Option<Leading<'_>> {
         let (inputs, held) = (&self.terms()[term], factors::rank(self.kernel(), self.x().len()).0);
         let factors = |&input: &usize| {
@@ -43,9 +48,6 @@ impl GramMatrices {
 
     /// `None` where tiles are quicker.
     fn near_linear_product(&self, term: usize, weights: &[f64], monitor: &Monitor) -> Result<Option<Vec<f64>>> {
-        if self.rows() < SWEPT_ROWS[0] {
-            return Ok(None);
-        }
         if let (rank, true) = factors::rank(self.kernel(), self.x().len()) {
             return self.leading(term, rank).map(|leading| leading.product(weights, monitor)).transpose();
         }
@@ -81,7 +83,7 @@ impl GramMatrices {
 
 impl Operator for GramMatrices {
     fn products(&self, terms: &[usize], weights: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>> {
-        if self.rows() < SWEPT_ROWS[0] {
+        if self.is_short() {
             return self.plan(terms).products(self.points(), weights, monitor);
         }
         let mut products = Array2::zeros(weights.dim());
@@ -109,9 +111,10 @@ impl Operator for GramMatrices {
 
     fn quadratic_forms(&self, terms: &[usize], weights: &[f64], enough: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
         let near_linear = |(&term, &enough)| self.near_linear_form(term, weights, enough, monitor);
-        let forms: Vec<_> = match self.rows() < SWEPT_ROWS[0] {
-            true => vec![None; terms.len()],
-            false => terms.par_iter().zip(enough).with_max_len(1).map(near_linear).collect::<Result<_>>()?,
+        let forms: Vec<_> = if self.is_short() {
+            vec![None; terms.len()]
+        } else {
+            terms.par_iter().zip(enough).with_max_len(1).map(near_linear).collect::<Result<_>>()?
         };
         let left = terms.iter().zip(&forms).filter(|(_, form)| form.is_none()).map(|(&term, _)| term).collect_vec();
         // Few enough terms at a time that their sums stay in the cache.
