@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[derive(Clone, Default)]
-pub(super) struct Block {
+pub(super) struct TermBlock {
     pub(super) term: usize,
     pub(super) penalty: Penalty,
     /// p
@@ -31,7 +31,7 @@ pub(super) struct Block {
     axes: Vec<f64>,
 }
 
-impl Block {
+impl TermBlock {
     pub(super) fn new(term: usize, penalty: Penalty) -> Self {
         Self { term, penalty, score: f64::INFINITY, ..Self::default() }
     }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use ndarray::{Array2, Axis};
 
-use super::block::Block;
+use super::block::TermBlock;
 use crate::{
     Monitor, Result,
     linalg::{Cholesky, add_rows, dot},
@@ -17,7 +17,7 @@ const MAX_CYCLES: usize = 200;
 /// The terms that have a subspace, and the centred residual that they leave.
 #[derive(Clone)]
 pub(super) struct Iterate {
-    pub(super) blocks: Vec<Block>,
+    pub(super) blocks: Vec<TermBlock>,
     pub(super) residual: Vec<f64>,
 }
 

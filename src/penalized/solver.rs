@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::{
     Convergence, PenalizedFit,
-    block::Block,
+    block::TermBlock,
     descent::Iterate,
     problem::Problem,
     proximal::Penalty,
@@ -97,7 +97,7 @@ impl<'a> Solver<'a> {
         self.frc = self.problem.frc(fit.mu());
         let theta = &fit.active_theta() / self.problem.scale;
         let values = self.problem.grams.products(fit.support(), theta.view(), &self.problem.monitor)?;
-        self.iterate.blocks = fit.support().iter().map(|&term| Block::new(term, Penalty::default())).collect();
+        self.iterate.blocks = fit.support().iter().map(|&term| TermBlock::new(term, Penalty::default())).collect();
         for (row, block) in self.iterate.blocks.iter_mut().enumerate() {
             block.extend(&theta.row(row).to_vec(), &values.row(row).to_vec(), 1.0)?;
         }
@@ -246,7 +246,7 @@ impl<'a> Solver<'a> {
             .copied()
             .filter(|&term| self.roots[term] > limit(term) && held.binary_search(&term).is_err())
             .collect_vec();
-        if self.iterate.blocks.iter().any(Block::is_active) {
+        if self.iterate.blocks.iter().any(TermBlock::is_active) {
             let enough = suspects.iter().map(|&term| limit(term).powi(2)).collect_vec();
             let forms = problem.grams.quadratic_forms(&suspects, residual, &enough, &problem.monitor)?;
             suspects.iter().zip(forms).for_each(|(&term, form)| self.roots[term] = form.max(0.0).sqrt());
@@ -261,7 +261,8 @@ impl<'a> Solver<'a> {
     /// violations vanish once the large terms are fitted.
     fn admit(&mut self, violators: &[(usize, f64)]) -> Result<Vec<Direction>> {
         let first = self.iterate.blocks.len();
-        let admitted = violators.iter().take(first.max(12)).map(|&(term, _)| Block::new(term, self.penalties[term]));
+        let admitted =
+            violators.iter().take(first.max(12)).map(|&(term, _)| TermBlock::new(term, self.penalties[term]));
         self.iterate.blocks.extend(admitted);
         self.probe(&Vec::from_iter(first..self.iterate.blocks.len()))
     }
@@ -309,7 +310,7 @@ impl<'a> Solver<'a> {
     }
 }
 
-fn is_awake(block: &Block) -> bool {
+fn is_awake(block: &TermBlock) -> bool {
     block.is_active() || block.score > DORMANT_SCORE
 }
 

@@ -21,7 +21,7 @@ const POLL: Duration = Duration::from_millis(50);
 pub(super) const MAX_THREADS: usize = 1024;
 /// The most pools that wait for another call. A new one costs only the start of its threads.
 const MAX_IDLE_POOLS: usize = 4;
-/// Progress is summed in units of this share.
+/// Progress is counted in multiples of this share.
 const TICK: f64 = 1e-12;
 
 /// How Python wants a job run.

@@ -121,7 +121,7 @@ pub(super) enum AnyGrams {
 
 /// What every solver is given, copied out of Python.
 #[derive(FromPyObject)]
-pub(super) struct Problem {
+pub(super) struct SolverArguments {
     #[pyo3(from_py_with = shared_grams)]
     grams: Arc<dyn Grams + Send>,
     #[pyo3(from_py_with = owned_vector)]
@@ -141,7 +141,7 @@ fn owned_vector(values: &Bound<PyAny>) -> PyResult<Array1<f64>> {
     Ok(values.extract::<PyReadonlyArray1<f64>>()?.to_owned_array())
 }
 
-impl Problem {
+impl SolverArguments {
     fn solver(&self, monitor: Monitor) -> SolverOptions {
         SolverOptions { tol: self.tol, max_iter: self.max_iter, monitor }
     }
@@ -173,26 +173,28 @@ fn unwrap(fits: Vec<Py<Fit>>) -> Vec<PenalizedFit> {
     fits.iter().map(|fit| PenalizedFit::clone(&fit.get().0)).collect()
 }
 
-type Search = (Vec<f64>, Vec<usize>, Fit);
+type SearchParts = (Vec<f64>, Vec<usize>, Fit);
 
-fn search_parts(search: SupportSearch) -> Search {
+fn search_parts(search: SupportSearch) -> SearchParts {
     (search.mu_g_tried, search.sizes, search.fit.into())
 }
 
 #[pyfunction]
-pub(super) fn mu_max(problem: Problem, job: Job) -> PyResult<f64> {
-    job.run(move |monitor| penalized::mu_max(&*problem.grams, problem.y.view(), &monitor))
+pub(super) fn mu_max(arguments: SolverArguments, job: Job) -> PyResult<f64> {
+    job.run(move |monitor| penalized::mu_max(&*arguments.grams, arguments.y.view(), &monitor))
 }
 
 #[pyfunction]
-pub(super) fn group_lasso(problem: Problem, mu_g: f64, job: Job) -> PyResult<Fit> {
-    job.run(move |monitor| penalized::group_lasso(&*problem.grams, problem.y.view(), mu_g, &problem.solver(monitor)))
-        .map(Fit::from)
+pub(super) fn group_lasso(arguments: SolverArguments, mu_g: f64, job: Job) -> PyResult<Fit> {
+    job.run(move |monitor| {
+        penalized::group_lasso(&*arguments.grams, arguments.y.view(), mu_g, &arguments.solver(monitor))
+    })
+    .map(Fit::from)
 }
 
 #[pyfunction]
 pub(super) fn solve_grid(
-    problem: Problem,
+    arguments: SolverArguments,
     penalties: Penalties,
     start: Option<Vec<Py<Fit>>>,
     job: Job,
@@ -200,31 +202,37 @@ pub(super) fn solve_grid(
     let (solve, start) =
         (if penalties.fractions { penalized::fit_grid } else { penalized::ridge_group_sparse }, start.map(unwrap));
     job.run(move |monitor| {
-        let options = penalties.options(start, problem.solver(monitor));
-        solve(&*problem.grams, problem.y.view(), &penalties.mu, &penalties.gamma, &options).map(wrap)
+        let options = penalties.options(start, arguments.solver(monitor));
+        solve(&*arguments.grams, arguments.y.view(), &penalties.mu, &penalties.gamma, &options).map(wrap)
     })
 }
 
 #[pyfunction]
-pub(super) fn group_lasso_q(problem: Problem, q: usize, ratio: f64, max_steps: usize, job: Job) -> PyResult<Search> {
+pub(super) fn group_lasso_q(
+    arguments: SolverArguments,
+    q: usize,
+    ratio: f64,
+    max_steps: usize,
+    job: Job,
+) -> PyResult<SearchParts> {
     job.run(move |monitor| {
-        let options = SearchOptions { ratio, max_steps, solver: problem.solver(monitor) };
-        penalized::group_lasso_q(&*problem.grams, problem.y.view(), q, &options).map(search_parts)
+        let options = SearchOptions { ratio, max_steps, solver: arguments.solver(monitor) };
+        penalized::group_lasso_q(&*arguments.grams, arguments.y.view(), q, &options).map(search_parts)
     })
 }
 
 #[pyfunction]
 pub(super) fn fit_qmax(
-    problem: Problem,
+    arguments: SolverArguments,
     qmax: usize,
     gamma: Vec<f64>,
     ratio: f64,
     max_steps: usize,
     job: Job,
-) -> PyResult<(Search, Vec<Fit>)> {
+) -> PyResult<(SearchParts, Vec<Fit>)> {
     job.run(move |monitor| {
-        let options = SearchOptions { ratio, max_steps, solver: problem.solver(monitor) };
-        let result = penalized::fit_qmax(&*problem.grams, problem.y.view(), qmax, &gamma, &options)?;
+        let options = SearchOptions { ratio, max_steps, solver: arguments.solver(monitor) };
+        let result = penalized::fit_qmax(&*arguments.grams, arguments.y.view(), qmax, &gamma, &options)?;
         Ok((search_parts(result.search), wrap(result.grid)))
     })
 }
@@ -232,17 +240,17 @@ pub(super) fn fit_qmax(
 #[pyfunction]
 pub(super) fn cross_validate<'py>(
     py: Python<'py>,
-    problem: Problem,
+    arguments: SolverArguments,
     penalties: Penalties,
     folds: usize,
     seed: u64,
     job: Job,
 ) -> Fields<'py> {
     let result = job.run(move |monitor| {
-        let options = penalties.options(None, problem.solver(monitor));
+        let options = penalties.options(None, arguments.solver(monitor));
         penalized::cross_validate(
-            problem.grams.matrices(),
-            problem.y.view(),
+            arguments.grams.matrices(),
+            arguments.y.view(),
             &penalties.mu,
             &penalties.gamma,
             folds,

@@ -24,7 +24,7 @@ const DRAWS: usize = 2000;
 const NEWS: f64 = 1.25;
 
 /// A column that has one base value in many runs.
-struct Sweep {
+struct SweptColumn {
     column: usize,
     /// For each run, whether the column is away from that value.
     departs: Vec<bool>,
@@ -50,7 +50,7 @@ impl Coverage<'_, '_> {
         !self.variable(a).group.columns.contains(&b)
     }
 
-    fn sweep(&self, column: usize) -> Option<Sweep> {
+    fn sweep(&self, column: usize) -> Option<SweptColumn> {
         let values = self.runs.iter().map(|&row| self.x[[row, column]]).collect_vec();
         // A base value has a third of the runs or more, so it holds one of these places in their order.
         let mut sorted = values.clone();
@@ -59,7 +59,7 @@ impl Coverage<'_, '_> {
         let (count, base) = counts.into_iter().max_by_key(|(count, _)| *count)?;
         // Under the table's own law, a single other value is a rare event and no sweep.
         let is_swept = !self.is_observed(column) || !values.iter().filter(|&&value| value != base).all_equal();
-        (3 * count >= values.len() && count < values.len() && is_swept).then(|| Sweep {
+        (3 * count >= values.len() && count < values.len() && is_swept).then(|| SweptColumn {
             column,
             departs: values.iter().map(|&value| value != base).collect(),
             share: 1.0 - count as f64 / values.len() as f64,
@@ -67,13 +67,13 @@ impl Coverage<'_, '_> {
     }
 
     /// Such runs say nothing of any interaction, whatever its size.
-    fn one_at_a_time(&self, sweeps: &[Sweep]) -> Option<BlindSpot> {
+    fn one_at_a_time(&self, sweeps: &[SweptColumn]) -> Option<BlindSpot> {
         if sweeps.len() < 2 {
             return None;
         }
         // Columns that are mostly zero may never meet by chance. They are seldom moved with all else held, and some
         // of them do meet.
-        let is_deliberate = |sweep: &&Sweep| {
+        let is_deliberate = |sweep: &&SweptColumn| {
             self.is_continuous(sweep.column) || self.hashes.lines(sweep.column).share > sweep.share / 2.0
         };
         let deliberate = sweeps.iter().filter(is_deliberate).collect_vec();

@@ -27,7 +27,7 @@ const LEAST_AREA: f64 = 0.1;
 /// So are gaps that random runs would leave with more than this chance.
 const FALSE_ALARM: f64 = 0.001;
 /// The response may vary this many times as much in a blind spot as it does on average.
-const SURPRISE: f64 = 3.0;
+const VARIANCE_INFLATION: f64 = 3.0;
 
 /// A part of the laws with no runs near it.
 #[derive(Clone, Debug)]
@@ -54,7 +54,7 @@ pub(crate) enum Cause {
 
 /// The share of the response's variance that may lie in these blind spots, and may then be any input's.
 pub(crate) fn open_share(spots: &[BlindSpot]) -> f64 {
-    spots.iter().map(|spot| SURPRISE * spot.share).fold(0.0, f64::max).min(1.0)
+    spots.iter().map(|spot| VARIANCE_INFLATION * spot.share).fold(0.0, f64::max).min(1.0)
 }
 
 /// One input's distribution function.

@@ -132,7 +132,7 @@ fn even_columns(x: ArrayView2<f64>, columns: &[Column], wanted: impl Fn(usize) -
 }
 
 #[derive(PartialEq)]
-enum Origin {
+enum LinkOrigin {
     Real,
     Generator,
     /// Both columns lie on lattices, in no plain pattern.
@@ -141,20 +141,20 @@ enum Origin {
     Ramps,
 }
 
-fn origin(a: &Even, b: &Even, tie: Tie, columns: usize) -> Origin {
+fn origin(a: &Even, b: &Even, tie: Tie, columns: usize) -> LinkOrigin {
     let on_lattices = [a, b].iter().all(|column| matches!(column.layout, Layout::Ramp | Layout::Lattice));
     let points = a.ranks.iter().zip(&b.ranks).map(|(a, b)| (a.to_bits(), b.to_bits())).unique().count();
     let is_nested = [a, b].iter().any(|column| column.layout == Layout::Tied && column.values == points);
     if follows_curve(&a.ranks, &b.ranks) || follows_curve(&b.ranks, &a.ranks) {
-        if a.layout == Layout::Ramp && b.layout == Layout::Ramp { Origin::Ramps } else { Origin::Real }
+        if a.layout == Layout::Ramp && b.layout == Layout::Ramp { LinkOrigin::Ramps } else { LinkOrigin::Real }
     } else if is_nested || (tie == Tie::Linear && !on_lattices) {
-        Origin::Real
+        LinkOrigin::Real
     } else if (on_lattices && follows_lines(&a.ranks, &b.ranks)) || is_checkered(a, b, points, columns) {
-        Origin::Generator
+        LinkOrigin::Generator
     } else if on_lattices {
-        Origin::Unclear
+        LinkOrigin::Unclear
     } else {
-        Origin::Real
+        LinkOrigin::Real
     }
 }
 
@@ -167,15 +167,15 @@ pub(super) fn without_patterns(mut links: Vec<Link>, x: ArrayView2<f64>, columns
     let even = even_columns(x, columns, |column| links.iter().any(|link| link.columns.contains(&column)));
     let of_link = |link: &Link| match link.columns.map(|column| even[column].as_ref()) {
         [Some(a), Some(b)] => origin(a, b, link.tie, columns.len()),
-        _ => Origin::Real,
+        _ => LinkOrigin::Real,
     };
     let origins: Vec<_> = links.par_iter().map(of_link).collect();
     // One generator made all the lattices, so its plain patterns vouch for its faint ones.
-    let is_generated = origins.contains(&Origin::Generator);
-    let judge = |(link, origin): (Link, Origin)| match origin {
-        Origin::Generator => None,
-        Origin::Unclear if is_generated => None,
-        Origin::Ramps if is_generated => Some(Link { tie: Tie::InStep, ..link }),
+    let is_generated = origins.contains(&LinkOrigin::Generator);
+    let judge = |(link, origin): (Link, LinkOrigin)| match origin {
+        LinkOrigin::Generator => None,
+        LinkOrigin::Unclear if is_generated => None,
+        LinkOrigin::Ramps if is_generated => Some(Link { tie: Tie::InStep, ..link }),
         _ => Some(link),
     };
     links.into_iter().zip(origins).filter_map(judge).collect()

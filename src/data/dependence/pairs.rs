@@ -113,12 +113,12 @@ pub(super) fn test(a: &Column, b: &Column, rows: f64, level: f64) -> Option<Tie>
 
 /// The likelihood-ratio test, with Williams's correction and Wilson and Hilferty's approximation of the χ² tail.
 fn dense_table_is_tied(a: &Classes, b: &Classes, rows: f64, level: f64) -> bool {
-    let freedom = ((a.count - 1) * (b.count - 1)) as f64;
+    let degrees_of_freedom = ((a.count - 1) * (b.count - 1)) as f64;
     let information = a.information(b);
     let statistic = 2.0 * rows * information / (1.0 + ((a.count + 1) * (b.count + 1)) as f64 / (6.0 * rows));
-    let spread = 2.0 / (9.0 * freedom);
-    let tail = normal_tail(((statistic / freedom).cbrt() - 1.0 + spread) / spread.sqrt());
-    freedom > 0.0 && information - freedom / (2.0 * rows) > LEAST_INFORMATION && tail < level
+    let spread = 2.0 / (9.0 * degrees_of_freedom);
+    let tail = normal_tail(((statistic / degrees_of_freedom).cbrt() - 1.0 + spread) / spread.sqrt());
+    degrees_of_freedom > 0.0 && information - degrees_of_freedom / (2.0 * rows) > LEAST_INFORMATION && tail < level
 }
 
 /// The Bayes factor for each class of the finer partition having its own distribution over the coarser one.

@@ -16,7 +16,7 @@ const BATCH: usize = 128;
 
 /// One input's factors.
 #[derive(Debug)]
-pub(super) struct Factors {
+pub(super) struct InputFactors {
     /// For each batch of rows, φ_k × rows.
     batches: Vec<Array2<f64>>,
     diagonal: Vec<f64>,
@@ -29,7 +29,7 @@ pub(super) fn rank(kernel: Kernel, values: usize) -> (usize, bool) {
     (rank, rank == modes)
 }
 
-impl Factors {
+impl InputFactors {
     pub(super) fn new(kernel: Kernel, x: ArrayView1<f64>, rank: usize) -> Self {
         let modes = Modes::of(kernel);
         let roots = aview1(&modes.variances[..rank]).sqrt().insert_axis(Axis(1));
@@ -66,7 +66,7 @@ impl Prefixes {
 
 /// The leading part of a term's kernel.
 pub(super) struct Leading<'a> {
-    pub(super) inputs: Vec<&'a Factors>,
+    pub(super) inputs: Vec<&'a InputFactors>,
     pub(super) prefixes: Prefixes,
 }
 

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{
     GramMatrices, Operator,
-    factors::{self, Factors, Leading, Prefixes},
+    factors::{self, InputFactors, Leading, Prefixes},
     sweeps::{self, Ranked},
 };
 use crate::{Monitor, Result, Term, linalg::dot};
@@ -25,7 +25,7 @@ const RANKS: [usize; 3] = [8, 16, factors::MAX_RANK];
 #[derive(Debug, Default)]
 pub(super) struct Prepared {
     ranked: OnceLock<Option<Ranked>>,
-    factors: OnceLock<Factors>,
+    factors: OnceLock<InputFactors>,
 }
 
 impl GramMatrices {
@@ -37,7 +37,7 @@ impl GramMatrices {
     fn leading(&self, term: usize, rank: usize) -> Option<Leading<'_>> {
         let (inputs, held) = (&self.terms()[term], factors::rank(self.kernel(), self.x().len()).0);
         let factors = |&input: &usize| {
-            self.prepared(input).factors.get_or_init(|| Factors::new(self.kernel(), self.x().column(input), held))
+            self.prepared(input).factors.get_or_init(|| InputFactors::new(self.kernel(), self.x().column(input), held))
         };
         if held == 0 || self.rows() < SWEPT_ROWS[1] {
             return None;
@@ -62,19 +62,19 @@ impl GramMatrices {
 
     fn near_linear_form(&self, term: usize, weights: &[f64], enough: f64, monitor: &Monitor) -> Result<Option<f64>> {
         // A main effect's exact sweep is as quick as any bound, and a pair's as quick as the finest.
-        let (mut lower, mut unit_slack) = (0.0, 0.0);
+        let (mut lower, mut scaled_slack) = (0.0, 0.0);
         for &rank in &RANKS[..[0, 2, 3][self.terms()[term].len().min(3) - 1]] {
             // The slack falls at best with the cube of the rank.
             let cube = (rank as f64).powi(3);
             if let Some(leading) =
-                (lower + 0.5 * unit_slack / cube <= enough).then(|| self.leading(term, rank)).flatten()
+                (lower + 0.5 * scaled_slack / cube <= enough).then(|| self.leading(term, rank)).flatten()
             {
                 let upper;
                 (lower, upper) = leading.form(weights, monitor)?;
                 if upper <= enough {
                     return Ok(Some(upper));
                 }
-                unit_slack = (upper - lower) * cube;
+                scaled_slack = (upper - lower) * cube;
             }
         }
         Ok(self.near_linear_product(term, weights, monitor)?.map(|product| dot(&product, weights)))
@@ -147,7 +147,7 @@ mod tests {
         for kernel in Kernel::ALL {
             let ((grams, weights), monitor) = (design(kernel, 4500), Monitor::default());
             let (w, (rank, complete)) = (weights.as_slice().unwrap(), factors::rank(kernel, 1));
-            let factors = (0..4).map(|input| Factors::new(kernel, grams.x().column(input), rank)).collect_vec();
+            let factors = (0..4).map(|input| InputFactors::new(kernel, grams.x().column(input), rank)).collect_vec();
             let ranked = (0..4).filter_map(|input| Ranked::new(kernel, grams.x().column(input))).collect_vec();
             for term in [0, 4, 10, 14] {
                 let inputs = &grams.terms()[term];

@@ -18,7 +18,7 @@ use crate::{
 const PARALLEL_WORK: usize = 64;
 
 /// Tiles are numbered: 0 holds ones, then come the inputs, then the partial products.
-enum Step {
+enum TileStep {
     Multiply { left: usize, right: usize, into: usize },
     Apply { left: usize, right: usize, term: usize },
 }
@@ -26,7 +26,7 @@ enum Step {
 /// The order of work on one tile for a list of terms.
 pub(crate) struct Plan {
     inputs: Vec<usize>,
-    steps: Vec<Step>,
+    steps: Vec<TileStep>,
     tiles: usize,
     terms: usize,
 }
@@ -46,14 +46,14 @@ impl Plan {
             let shared = held.iter().zip(prefix).take_while(|(a, b)| a == b).count();
             for length in shared.max(1)..prefix.len() {
                 let into = prefix_tile(&prefix[..=length]);
-                steps.push(Step::Multiply {
+                steps.push(TileStep::Multiply {
                     left: prefix_tile(&prefix[..length]),
                     right: input_tile(prefix[length]),
                     into,
                 });
                 (tiles, held) = (tiles.max(into + 1), prefix);
             }
-            steps.push(Step::Apply { left: prefix_tile(prefix), right: input_tile(last), term });
+            steps.push(TileStep::Apply { left: prefix_tile(prefix), right: input_tile(last), term });
         }
         Self { inputs, steps, tiles, terms: terms.len() }
     }
@@ -233,11 +233,11 @@ impl WithSimd for BlockPair<'_, '_> {
             }
             for step in &self.plan.steps {
                 match *step {
-                    Step::Multiply { left, right, into } => {
+                    TileStep::Multiply { left, right, into } => {
                         let (factors, products) = tiles.split_at_mut(into);
                         multiply(simd, &factors[left], &factors[right], &mut products[0]);
                     }
-                    Step::Apply { left, right, term } => {
+                    TileStep::Apply { left, right, term } => {
                         let weights = &self.weights[term.min(self.weights.len() - 1)];
                         let mirror = self
                             .mirror

@@ -36,7 +36,7 @@ impl Lanes {
 
 /// One input's values in one block, with the factors that the kernel needs.
 #[derive(Clone, Debug)]
-struct Factors {
+struct BlockFactors {
     x: Lanes,
     /// m(x) / √M
     centring: Lanes,
@@ -50,7 +50,7 @@ pub(crate) struct Points {
     kernel: Kernel,
     rows: usize,
     inputs: usize,
-    factors: Vec<Factors>,
+    factors: Vec<BlockFactors>,
 }
 
 /// 2ᵏ / k!, the series of e^(2z), which is exact to round-off for |z| ≤ 1/4.
@@ -69,7 +69,7 @@ impl Points {
         let root_total = kernel.total_mean().sqrt();
         let factors_of = |values: ArrayView1<f64>| {
             let mut factors =
-                Factors { x: Lanes::ZERO, centring: Lanes::ZERO, rising: Lanes::ZERO, falling: Lanes::ZERO };
+                BlockFactors { x: Lanes::ZERO, centring: Lanes::ZERO, rising: Lanes::ZERO, falling: Lanes::ZERO };
             for (lane, &x) in values.iter().enumerate() {
                 factors.x.0[lane] = x;
                 factors.centring.0[lane] = kernel.mean(x) / root_total;
@@ -157,17 +157,17 @@ impl Points {
 
     /// The matrix of Π k0 over `inputs`, between these rows and `columns`.
     pub(crate) fn matrix(&self, columns: &Self, inputs: &[usize]) -> Array2<f64> {
-        Arch::new().dispatch(Matrix { rows: self, columns, inputs })
+        Arch::new().dispatch(DenseMatrix { rows: self, columns, inputs })
     }
 }
 
-struct Matrix<'a> {
+struct DenseMatrix<'a> {
     rows: &'a Points,
     columns: &'a Points,
     inputs: &'a [usize],
 }
 
-impl WithSimd for Matrix<'_> {
+impl WithSimd for DenseMatrix<'_> {
     type Output = Array2<f64>;
 
     #[inline(always)]
