@@ -8,13 +8,9 @@ use libm::lgamma;
 use ndarray::{ArrayView1, ArrayView2, CowArray, Ix2};
 use rayon::prelude::*;
 
-use super::{Input, rows::RowHashes};
+use super::{FALSE_ALARM, Input, MAX_FACTOR_LEVELS, rows::RowHashes};
 use crate::error::list;
 
-/// The chance that cells which are missing at random pass for a condition.
-const FALSE_ALARM: f64 = 0.001;
-/// A number can be a switch if it has up to this many values. One with more can have a filler.
-const MAX_SWITCH_VALUES: usize = 24;
 /// A filler within this share of the input's range beyond its values may be a real one.
 const NEAR: f64 = 0.25;
 /// A filler fills at least this share of the distinct rows. A smaller set may be one scenario.
@@ -105,6 +101,7 @@ fn log_choose(n: usize, k: usize) -> f64 {
     lgamma(n as f64 + 1.0) - lgamma(k as f64 + 1.0) - lgamma((n - k) as f64 + 1.0)
 }
 
+/// A category, or a number with few enough values to be a factor.
 struct Switch {
     column: usize,
     values: Vec<f64>,
@@ -164,7 +161,7 @@ impl Finder<'_> {
         let counts = values.dedup_with_count().collect_vec();
         let &(filled, filler) = counts.iter().max_by_key(|(count, _)| *count)?;
         let others = counts.len() - 1;
-        let many = others > MAX_SWITCH_VALUES || (others > 2 && 2 * others > rows.len() - filled);
+        let many = others > MAX_FACTOR_LEVELS || (others > 2 && 2 * others > rows.len() - filled);
         (many && filled as f64 >= LEAST_FILLED * rows.len() as f64).then_some(filler)
     }
 
@@ -206,7 +203,7 @@ pub(super) fn find(
     may_have_filler: impl Fn(usize) -> bool + Sync,
 ) -> Vec<Condition> {
     let switch = |(column, input): (usize, &Input)| {
-        let limit = input.law.levels().map_or(MAX_SWITCH_VALUES, <[_]>::len);
+        let limit = input.law.levels().map_or(MAX_FACTOR_LEVELS, <[_]>::len);
         let values = few_values(x.column(column).iter().copied(), limit)?;
         (values.len() > 1).then_some(Switch { column, values })
     };

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::Input;
 
 /// The chance that failures at random are blamed on an input.
-const FALSE_ALARM: f64 = 0.002;
+const FALSE_DRIVER: f64 = 0.002;
 /// The cuts along one input are worth about this many separate tests.
 const CUTS: f64 = 30.0;
 /// Failures are explained by up to this many inputs in a row.
@@ -147,7 +147,7 @@ fn best_cut(x: ArrayView2<f64>, inputs: &[Input], marked: &[bool], rows: &[usize
 
 /// The inputs on which failure clearly depends, the clearest first: those of a small classification tree.
 pub(crate) fn drivers(x: ArrayView2<f64>, inputs: &[Input], failed: &[bool]) -> Vec<usize> {
-    let needed = (CUTS * inputs.len() as f64 / FALSE_ALARM).ln();
+    let needed = (CUTS * inputs.len() as f64 / FALSE_DRIVER).ln();
     let mut found = Vec::new();
     let mut leaves = vec![Vec::from_iter(0..failed.len())];
     for _ in 0..DEPTH {

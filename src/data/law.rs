@@ -102,17 +102,8 @@ impl Law {
     pub(crate) fn quantiles(&self, sample: &[f64], count: usize) -> Vec<f64> {
         let probabilities = (0..count).map(|slice| (slice as f64 + 0.5) / count as f64);
         let rule = self.rule(sample);
-        let mut pairs = rule.pairs();
-        let (mut value, mut below) = (rule.values[0], 0.0);
-        let quantile = |probability: f64| {
-            while below < probability
-                && let Some((next, weight)) = pairs.next()
-            {
-                value = next;
-                below += weight;
-            }
-            value
-        };
+        let cumulative = rule.cumulative().collect_vec();
+        let quantile = |probability: f64| rule.value_or_last(cumulative.partition_point(|&up_to| up_to < probability));
         probabilities.map(quantile).collect()
     }
 
@@ -265,12 +256,20 @@ impl Rule {
         self.values.iter().copied().zip(self.weights.iter().copied())
     }
 
+    /// The probability of not exceeding each value.
+    pub(super) fn cumulative(&self) -> impl Iterator<Item = f64> {
+        self.weights.iter().scan(0.0, |sum, weight| {
+            *sum += weight;
+            Some(*sum)
+        })
+    }
+
     pub(crate) fn quantile(&self, probability: f64) -> f64 {
-        let mut below = 0.0;
-        let reached = self.pairs().find(|(_, weight)| {
-            below += weight;
-            below >= probability
-        });
-        reached.map_or(self.values[self.values.len() - 1], |pair| pair.0)
+        self.value_or_last(self.cumulative().position(|up_to| up_to >= probability).unwrap_or(self.values.len()))
+    }
+
+    /// Round-off may leave the weights' sum under a probability that is asked for.
+    fn value_or_last(&self, position: usize) -> f64 {
+        self.values[position.min(self.values.len() - 1)]
     }
 }

@@ -23,3 +23,10 @@ pub use law::{Input, Law};
 
 /// The inputs of a term, ascending and counted from zero.
 pub type Term = Vec<usize>;
+
+/// Up to this many distinct values are taken for the levels of a factor, and more for a sample of a continuous
+/// quantity. It is enough for the months of a year or the hours of a day.
+const MAX_FACTOR_LEVELS: usize = 24;
+/// The chance that a check finds a condition, a dependence or a blind spot in a table of independent random runs. It is
+/// small because a finding changes the groups or widens the intervals without being asked for.
+const FALSE_ALARM: f64 = 0.001;

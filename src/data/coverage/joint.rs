@@ -8,17 +8,16 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
-use super::{BRIDGED, BlindSpot, Cause, Coverage, FALSE_ALARM, LEAST_AREA};
+use super::{BRIDGED, BlindSpot, Cause, Coverage, LEAST_AREA};
 use crate::{
-    data::conditions::is_present,
+    data::{FALSE_ALARM, MAX_FACTOR_LEVELS, conditions::is_present},
     linalg::{eigh, gram},
 };
 
 /// The plane of two inputs is inspected at this many points along each, for up to [`MAX_PLANES`] pairs.
 const RASTER: usize = 40;
 const MAX_PLANES: usize = 500;
-/// Oblique bounds are sought among inputs of more values than this. Their probability is taken from so many draws.
-const FEW_VALUES: usize = 24;
+/// The probability beyond an oblique bound is estimated from this many draws.
 const DRAWS: usize = 2000;
 /// Such a bound is news if it leaves out this many times as much as any other blind spot.
 const NEWS: f64 = 1.25;
@@ -92,7 +91,7 @@ impl Coverage<'_, '_> {
     fn beyond_a_bound(&self) -> Option<BlindSpot> {
         let ranks = |column: usize| {
             let is_alone = self.variable(column).group.columns.len() == 1 && self.inputs[column].law.levels().is_none();
-            let values = is_alone.then(|| self.visited(column).0.len()).filter(|&values| values > FEW_VALUES)?;
+            let values = is_alone.then(|| self.visited(column).0.len()).filter(|&values| values > MAX_FACTOR_LEVELS)?;
             let margin = self.margin(column);
             let centred = |&row: &usize| margin.span(self.x[[row, column]]).iter().sum::<f64>() / 2.0 - 0.5;
             Some((column, values, self.runs.iter().map(centred).collect_vec()))

@@ -11,7 +11,7 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::{
-    Input, Law, Rule, Variable,
+    FALSE_ALARM, Input, Law, Rule, Variable,
     conditions::{Condition, is_present},
     rows::RowHashes,
 };
@@ -24,8 +24,6 @@ const SPANNING_LEVELS: usize = 6;
 /// Smaller blind spots, along one input and across several, are left to the posterior.
 const LEAST_SHARE: f64 = 0.03;
 const LEAST_AREA: f64 = 0.1;
-/// So are gaps that random runs would leave with more than this chance.
-const FALSE_ALARM: f64 = 0.001;
 /// The response may vary this many times as much in a blind spot as it does on average.
 const VARIANCE_INFLATION: f64 = 3.0;
 
@@ -68,10 +66,7 @@ struct Margin {
 
 impl Margin {
     fn new(rule: Rule) -> Self {
-        let mut below = vec![0.0];
-        for (k, weight) in rule.weights.iter().enumerate() {
-            below.push(below[k] + weight);
-        }
+        let below = [0.0].into_iter().chain(rule.cumulative()).collect();
         Self { tolerance: 1e-6 * (rule.quantile(0.99) - rule.quantile(0.01)), rule, below }
     }
 

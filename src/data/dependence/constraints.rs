@@ -3,8 +3,11 @@
 use itertools::Itertools;
 use ndarray::{Array2, ArrayView2};
 
-use super::{FALSE_ALARM, Link, Tie, pairs::Column};
-use crate::linalg::{Cholesky, dot, gram};
+use super::{Link, Tie, pairs::Column};
+use crate::{
+    data::FALSE_ALARM,
+    linalg::{Cholesky, dot, gram},
+};
 
 /// Pairs within sets of columns of which one is, to 1% of its variance, a linear function of the others.
 pub(super) fn linear(x: ArrayView2<f64>, numeric: &[usize]) -> Vec<Link> {

@@ -16,10 +16,8 @@ use ndarray::{ArrayView2, Axis};
 use rayon::prelude::*;
 
 use self::{pairs::Column, repeats::Repeats};
-use super::{Input, rows::thin};
+use super::{FALSE_ALARM, Input, rows::thin};
 
-/// The chance that independent columns yield any link, by Bonferroni's bound.
-const FALSE_ALARM: f64 = 0.001;
 /// The most rows that are tested. They show any dependence that is strong enough to matter.
 const TESTED_ROWS: usize = 4096;
 
@@ -73,8 +71,10 @@ pub(super) fn links(x: ArrayView2<f64>, inputs: &[Input]) -> Vec<Link> {
     let repeats = Repeats::new(x, sample.view(), &columns);
 
     let pairs = (0..x.ncols()).flat_map(|b| (0..b).map(move |a| (a, b))).collect_vec();
+    // Bonferroni's bound shares the chance of a false alarm among the pairs.
+    let level = FALSE_ALARM / pairs.len() as f64;
     let test = |&(a, b): &(usize, usize)| {
-        let on = |rows: f64| pairs::test(&columns[a], &columns[b], rows, FALSE_ALARM / pairs.len() as f64);
+        let on = |rows: f64| pairs::test(&columns[a], &columns[b], rows, level);
         // Most pairs show nothing even if every row counts, which spares counting their repeats.
         let tie = on(sample.nrows() as f64)?;
         if columns[a].is_in_step_with(&columns[b]) {

@@ -6,11 +6,12 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::pairs::{Classes, Column};
-use crate::data::rows::{RowHashes, class_examples};
+use crate::data::{
+    MAX_FACTOR_LEVELS,
+    rows::{RowHashes, class_examples},
+};
 
-/// Up to this many repeated combinations are the levels of one factor, and not a sample of scenarios.
-const MAX_FACTOR_LEVELS: usize = 24;
-/// A value that a larger share of the rows have, such as a zero for "none", is no scenario either.
+/// A value that a larger share of the rows have, such as a zero for "none", is no scenario.
 const COMMON_VALUE: f64 = 0.125;
 /// From this many rows on, replicated rows are a small design if no two share a value.
 const LEAST_DESIGN_POINTS: usize = 8;
@@ -48,6 +49,7 @@ impl Scenarios {
     fn new(key: &Classes, common: f64, columns: &[Column]) -> Option<Self> {
         let is_new_in_each = |column: &Column| !column.categorical && [1, key.count].contains(&column.values.count);
         let is_small_design = key.count >= LEAST_DESIGN_POINTS && columns.iter().all(is_new_in_each);
+        // A few repeated combinations are the levels of one factor, and not a sample of scenarios.
         if (key.count <= MAX_FACTOR_LEVELS && !is_small_design) || key.count == key.labels.len() {
             return None;
         }
