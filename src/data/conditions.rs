@@ -32,7 +32,7 @@ pub(crate) struct Condition {
 pub(crate) enum Written {
     Nan,
     Filler,
-    /// A value that the input could have, and perhaps did. It stays, and so does any other that is asked about.
+    /// A value that the input could really have. It is kept, and so is any other number given for a prediction.
     Default,
 }
 
@@ -124,7 +124,11 @@ impl Finder<'_> {
     fn explain(&self, switch: &Switch, rows: &[usize], is_blank: impl Fn(usize) -> bool) -> Option<Explanation> {
         let mut sizes = vec![0; switch.values.len()];
         let mut blanks = sizes.clone();
-        for (row, value) in rows.iter().map(|&row| (row, self.x[[row, switch.column]])).filter(|at| at.1.is_finite()) {
+        for &row in rows {
+            let value = self.x[[row, switch.column]];
+            if !value.is_finite() {
+                continue;
+            }
             let level = switch.values.partition_point(|known| *known < value);
             sizes[level] += 1;
             blanks[level] += usize::from(is_blank(row));
@@ -167,15 +171,22 @@ impl Finder<'_> {
 
     fn conditions(&self, column: usize, rows: &[usize], may_have_filler: bool) -> Vec<Condition> {
         let cell = |row: usize| self.x[[row, column]];
-        let (mut found, mut present, mut blank) = (Vec::new(), Vec::new(), f64::NAN);
+        let mut found = Vec::new();
+        let mut present = Vec::new();
+        let mut blank = f64::NAN;
         if rows.iter().any(|&row| cell(row).is_nan()) {
             (found, present) = self.explain_all(column, rows.to_vec(), |row| cell(row).is_nan());
         }
-        if let Some(filler) = (found.is_empty() && may_have_filler).then(|| self.filler(column, rows)).flatten() {
+        if found.is_empty()
+            && may_have_filler
+            && let Some(filler) = self.filler(column, rows)
+        {
             let (explanations, rest) = self.explain_all(column, rows.to_vec(), |row| cell(row) == filler);
-            // A value that is also common where the input exists is just a value.
+            // A value that is also common where the input exists is no filler.
             if rest.iter().filter(|&&row| cell(row) == filler).count() as f64 <= LEAST_FILLED * rest.len() as f64 {
-                (found, present, blank) = (explanations, rest, filler);
+                found = explanations;
+                present = rest;
+                blank = filler;
             }
         }
         let values =
@@ -218,11 +229,11 @@ pub(super) fn find(
         finder.conditions(column, &rows, inputs[column].law.levels().is_none() && may_have_filler(column))
     };
     let found: Vec<_> = (0..x.ncols()).into_par_iter().flat_map_iter(of_column).collect();
-    // Where two columns switch each other off, their values are all that tells the rows apart.
+    // If two columns switch each other off, filling both would erase what tells their rows apart.
     let is_mutual = |condition: &Condition| {
         found.iter().any(|other| other.column == condition.switch && other.switch == condition.column)
     };
-    // A value that the laws allow is just where the runs fell.
+    // Declared laws make the two columns independent, so a default value there comes from the design alone.
     let is_overruled = |condition: &Condition| {
         condition.written == Written::Default
             && [condition.column, condition.switch].iter().all(|&column| inputs[column].law.is_declared())

@@ -68,11 +68,12 @@ fn written_codes(distinct: &[Tally], is_scattered: impl Fn(f64) -> bool) -> Vec<
     let first = distinct.iter().position(|tally| !reads_as_code(tally.value));
     let last = distinct.iter().rposition(|tally| !reads_as_code(tally.value));
     let Some((first, last)) = first.zip(last) else { return Vec::new() };
-    let (low, high) = (distinct[first].value, distinct[last].value);
+    let low = distinct[first].value;
+    let high = distinct[last].value;
     let is_code = |&&Tally { value, count }: &&Tally| {
         let ranges_away = (low - value).max(value - high) / (high - low);
         if value < 0.0 {
-            // Nor does an output that is otherwise positive fall to −999.
+            // If the other values are never negative, a negative one that reads as a code is one, however near.
             return ranges_away > 1.0 || low >= 0.0;
         }
         // An output of two states may well jump to a round number.
@@ -87,14 +88,15 @@ fn remote_values(distinct: &[Tally], is_scattered: impl Fn(f64) -> bool) -> Vec<
         return Vec::new();
     }
     let few = ((FEW * distinct.len() as f64) as usize).max(1);
-    let (low, high) = (distinct[few].value, distinct[distinct.len() - 1 - few].value);
+    let low = distinct[few].value;
+    let high = distinct[distinct.len() - 1 - few].value;
     let ranges_away = |value: f64| (low - value).max(value - high) / (high - low);
     let is_code = |&&Tally { value, count }: &&Tally| {
         ranges_away(value).min(value.abs()) > ASTRONOMICAL || (count > 1 && is_scattered(value))
     };
     let (codes, others): (Vec<_>, Vec<_>) =
         distinct.iter().filter(|tally| ranges_away(tally.value) > FAR).partition(is_code);
-    // A long tail leaves values on the way.
+    // Several remote values that are not codes show a long tail, which may hold the rest too.
     if others.len() > 1 { Vec::new() } else { codes.into_iter().map(|tally| tally.value).collect() }
 }
 
@@ -138,7 +140,8 @@ fn best_cut(x: ArrayView2<f64>, inputs: &[Input], marked: &[bool], rows: &[usize
             log_likelihood(inside, side.len()) + log_likelihood(all - inside, count - side.len())
                 - log_likelihood(all, count)
         };
-        let (gain, inside) = sides.into_iter().map(|side| (gain(&side), side)).max_by(|a, b| a.0.total_cmp(&b.0))?;
+        let (gain, inside) =
+            sides.into_iter().map(|side| (gain(&side), side)).max_by(|(a, _), (b, _)| a.total_cmp(b))?;
         Some(Cut { column, gain, rows, inside })
     };
     let cuts = (0..x.ncols()).into_par_iter().filter_map(of_column);

@@ -7,7 +7,7 @@ use super::{
     Input,
     conditions::{Condition, fill, is_present},
     dependence::{Link, Tie, links},
-    rows::{class_examples, class_sizes, count_distinct, label_distinct, midranks, thin},
+    rows::{class_examples, class_sizes, count_distinct, count_distinct_rows, label_distinct, midranks, thin},
 };
 use crate::{Result, error::require};
 
@@ -130,7 +130,7 @@ fn independent_rows(x: ArrayView2<f64>, inputs: &[Input], conditions: &[Conditio
 
 /// The distinct rows, or a sample of many, and their frequencies.
 fn tabulate(x: ArrayView2<f64>) -> JointLaw {
-    let rows = if label_distinct(x).1 > JOINT_ROWS { thin(x, JOINT_ROWS) } else { x.to_owned() };
+    let rows = if count_distinct_rows(x) > JOINT_ROWS { thin(x, JOINT_ROWS) } else { x.to_owned() };
     let (labels, count) = label_distinct(rows.view());
     let examples = class_examples(&labels, count);
     let weights = class_sizes(&labels, count).into_iter().map(|size| size / rows.nrows() as f64);
@@ -189,9 +189,12 @@ pub(crate) fn partition(
     links.retain(|link| !link.columns.into_iter().any(is_conditional));
     let likely_outputs = found.filter(|&column| is_likely_output(column, x, inputs, &links)).collect();
 
-    let joint = |group: &Group| match group.independent {
-        true => independent_rows(x, inputs, conditions, &group.columns).select(Axis(1), &group.columns),
-        false => x.select(Axis(1), &group.columns),
+    let joint = |group: &Group| {
+        if group.independent {
+            independent_rows(x, inputs, conditions, &group.columns).select(Axis(1), &group.columns)
+        } else {
+            x.select(Axis(1), &group.columns)
+        }
     };
     let variable =
         |group: Group| Variable { joint: (group.columns.len() > 1).then(|| tabulate(joint(&group).view())), group };

@@ -203,7 +203,8 @@ impl Input {
             Law::Quantiles(values) | Law::Discrete { values, .. } => (values[0], values[values.len() - 1]),
         };
         let rule = self.law.rule(sample);
-        let (least, most) = (rule.values[0], rule.values[rule.values.len() - 1]);
+        let least = rule.values[0];
+        let most = rule.values[rule.values.len() - 1];
         // Values written with six digits may round past a bound such as π.
         let slack = (1e-5 * least.abs().max(most.abs())).min(1e-3 * (most - least));
         for (&value, &row) in sample.iter().zip(rows) {
@@ -221,8 +222,9 @@ impl Input {
                 require!(known, label, "is {value} in row {row}, outside its declared discrete law's support");
             }
         }
-        let (first, last) = sample.iter().fold((f64::MAX, f64::MIN), |ends, &x| (ends.0.min(x), ends.1.max(x)));
-        let span: f64 = rule.pairs().filter(|(value, _)| (first..=last).contains(value)).map(|pair| pair.1).sum();
+        let (first, last) = sample.iter().fold((f64::MAX, f64::MIN), |(first, last), &x| (first.min(x), last.max(x)));
+        let span: f64 =
+            rule.pairs().filter(|(value, _)| (first..=last).contains(value)).map(|(_, weight)| weight).sum();
         let inside = sample.iter().filter(|value| (least - slack..=most + slack).contains(*value)).count();
         require!(
             first == last || (2 * inside >= sample.len() && (span >= LEAST_SPAN || sample.len() < 10)),
@@ -245,9 +247,12 @@ pub(crate) struct Rule {
 
 impl Rule {
     pub(crate) fn new(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        let pairs = pairs.into_iter().filter(|pair| pair.1 > 0.0).sorted_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let (values, weights): (Vec<_>, Vec<_>) =
-            pairs.coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) }).unzip();
+        let positive = pairs.into_iter().filter(|&(_, weight)| weight > 0.0);
+        let ascending = positive.sorted_unstable_by(|(a, _), (b, _)| a.total_cmp(b));
+        let merged = ascending.coalesce(|(value, weight), (next, next_weight)| {
+            if value == next { Ok((value, weight + next_weight)) } else { Err(((value, weight), (next, next_weight))) }
+        });
+        let (values, weights): (Vec<_>, Vec<_>) = merged.unzip();
         let sum: f64 = weights.iter().sum();
         Self { values, weights: weights.into_iter().map(|weight| weight / sum).collect() }
     }

@@ -33,17 +33,20 @@ pub(crate) fn dominant_runs(
     }
     let Standardization { offset, scale } = standardization;
     let middle = runs.len() / 2;
-    let median = runs.select_nth_unstable_by(middle, |a, b| a.1.total_cmp(&b.1)).1.1;
+    runs.select_nth_unstable_by(middle, |(_, a), (_, b)| a.total_cmp(b));
+    let (_, median) = runs[middle];
     let distance = |value: f64| ((value - median) / scale).abs();
-    let furthest_first =
-        |a: &(usize, f64), b: &(usize, f64)| distance(b.1).total_cmp(&distance(a.1)).then(a.0.cmp(&b.0));
+    let furthest_first = |&(row_a, a): &(usize, f64), &(row_b, b): &(usize, f64)| {
+        distance(b).total_cmp(&distance(a)).then(row_a.cmp(&row_b))
+    };
     runs.select_nth_unstable_by(most, furthest_first);
     runs[..most].sort_unstable_by(furthest_first);
 
-    let mut lesser: f64 = runs[most..].iter().map(|run| distance(run.1).powi(2)).sum();
+    let mut lesser: f64 = runs[most..].iter().map(|&(_, value)| distance(value).powi(2)).sum();
     let mut count = most;
     while count > 0 {
-        let square = distance(runs[count - 1].1).powi(2);
+        let (_, value) = runs[count - 1];
+        let square = distance(value).powi(2);
         if square > DEVIATIONS.powi(2) * lesser / (runs.len() - count) as f64 {
             break;
         }

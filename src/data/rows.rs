@@ -14,16 +14,24 @@ pub(crate) fn compare(a: ArrayView1<f64>, b: ArrayView1<f64>) -> std::cmp::Order
 pub(crate) fn label_distinct(x: ArrayView2<f64>) -> (Vec<usize>, usize) {
     let mut order: Vec<usize> = (0..x.nrows()).collect();
     order.par_sort_unstable_by(|&a, &b| compare(x.row(a), x.row(b)));
-    let (mut labels, mut count) = (vec![0; x.nrows()], 0);
+    let mut labels = vec![0; x.nrows()];
+    let mut count = 0;
     for equal in order.chunk_by(|&a, &b| x.row(a) == x.row(b)) {
-        equal.iter().for_each(|&row| labels[row] = count);
+        for &row in equal {
+            labels[row] = count;
+        }
         count += 1;
     }
     (labels, count)
 }
 
+pub(super) fn count_distinct_rows(x: ArrayView2<f64>) -> usize {
+    let (_, count) = label_distinct(x);
+    count
+}
+
 pub(crate) fn count_distinct(column: ArrayView1<f64>) -> usize {
-    label_distinct(column.insert_axis(Axis(1))).1
+    count_distinct_rows(column.insert_axis(Axis(1)))
 }
 
 /// A row that has each of `count` labels.
@@ -107,8 +115,13 @@ impl<'a> RowHashes<'a> {
         let mut rows: Vec<_> = self.without(column).into_iter().zip(&self.whole).collect();
         rows.sort_unstable();
         rows.dedup();
-        let lines = rows.chunk_by(|a, b| a.0 == b.0).filter(|line| line.len() > 1);
-        let lengths: Vec<_> = lines.map(|line| (line[0].0, line.len())).collect();
+        let lines = rows.chunk_by(|(a, _), (b, _)| a == b).filter(|line| line.len() > 1);
+        let lengths: Vec<_> = lines
+            .map(|line| {
+                let (key, _) = line[0];
+                (key, line.len())
+            })
+            .collect();
         let share = lengths.iter().map(|(_, length)| length).sum::<usize>() as f64 / rows.len() as f64;
         Lines { lengths, share }
     }

@@ -8,7 +8,7 @@ use super::{
     Group, Input,
     conditions::{self, Condition, is_present},
     failures,
-    rows::{count_distinct, label_distinct},
+    rows::{count_distinct, count_distinct_rows, label_distinct},
     table::{Blanks, Table, is_blank},
 };
 use crate::{
@@ -16,8 +16,8 @@ use crate::{
     error::{MAX_MAGNITUDE, invalid, list, require, show},
 };
 
-/// A full factorial, or a table of categories alone, of up to these many cells is all there is to
-/// predict, so its repeats are runs like any other.
+/// A full factorial, or a table of categories alone, with up to these many cells covers every point at which one could
+/// predict. Its repeated rows are therefore left out one by one, and not together.
 const FACTORIAL_CELLS: usize = 64;
 const LEVEL_CELLS: usize = 200;
 
@@ -73,7 +73,7 @@ fn lacking_columns(x: ArrayView2<f64>, y: ArrayView2<f64>, names: &[&String], ro
     list(&lacking.map(|(name, _)| format!("{name:?}")).collect_vec(), 5)
 }
 
-/// Rows with the same inputs get the same number, unless those are all the inputs there are.
+/// Rows with the same inputs get the same number, unless the table covers every possible combination of inputs.
 fn number_cells(x: ArrayView2<f64>, inputs: &[Input]) -> Vec<usize> {
     let (cells, count) = label_distinct(x);
     if count > LEVEL_CELLS {
@@ -83,7 +83,7 @@ fn number_cells(x: ArrayView2<f64>, inputs: &[Input]) -> Vec<usize> {
         x.columns().into_iter().map(count_distinct).zip(inputs).filter(|(levels, _)| *levels > 1).collect_vec();
     let unordered = varying.iter().all(|(levels, input)| *levels == 2 || input.law.levels().is_some());
     let factorial = varying.iter().map(|(levels, _)| *levels as f64).product::<f64>() == count as f64;
-    // Many values of a lone number sample a curve, and are not all there is.
+    // Many values of a single numeric input are a sample of a curve, and not a full factorial.
     let exhaustive = (unordered && 2 * count <= x.nrows())
         || (factorial && count <= FACTORIAL_CELLS && (count < 12 || varying.len() > 1));
     if exhaustive { (0..x.nrows()).collect() } else { cells }
@@ -102,7 +102,7 @@ impl<'a> Runs<'a> {
         blanks.rows = x.nrows() - rows.len();
 
         y.mapv_inplace(|value| failures::mask(value, failure_codes.unwrap_or_default()));
-        // Declared groups call a column independent of all outside its own, so a repeated value there is just a value.
+        // Declared groups make a column that is in none independent of all others, so it can have no switch or filler.
         let may_have_filler = |column: usize| {
             let shares_group = |group: &Group| group.columns.len() > 1 && group.columns.contains(&column);
             groups.as_ref().is_none_or(|groups| groups.iter().any(shares_group))
@@ -191,7 +191,8 @@ impl<'a> Runs<'a> {
     }
 
     fn check_output(&self, output: usize) -> Result<()> {
-        let (name, values) = (&self.outputs[output], self.y.column(output));
+        let name = &self.outputs[output];
+        let values = self.y.column(output);
         if let Some((value, row)) = values.iter().zip(&self.kept).find(|(value, _)| value.abs() > MAX_MAGNITUDE) {
             return Err(invalid!(name, "is {value:e} in row {row}; rescale it to under {MAX_MAGNITUDE:e}"));
         }
@@ -213,21 +214,18 @@ impl<'a> Runs<'a> {
     }
 
     pub(crate) fn recurring_scenarios(&self) -> Option<Recurrence> {
-        let (rows, columns) = (self.x.slice(s![..self.x.nrows().min(20_000), ..]), 0..self.x.ncols());
+        let rows = self.x.slice(s![..self.x.nrows().min(20_000), ..]);
         let counts = rows.columns().into_iter().map(count_distinct).collect_vec();
-        let (most, distinct) = (*counts.iter().max()?, label_distinct(rows).1);
-        let without = |left: usize| {
-            label_distinct(rows.select(Axis(1), &columns.clone().filter(|&other| other != left).collect_vec()).view()).1
+        let most = *counts.iter().max()?;
+        let distinct = count_distinct_rows(rows);
+        let recurrence = |input: usize| {
+            let others = (0..rows.ncols()).filter(|&other| other != input).collect_vec();
+            Recurrence { input, scenarios: count_distinct_rows(rows.select(Axis(1), &others).view()) }
         };
         // In a factorial design every column recurs, and no column tells the scenarios apart.
-        let found = columns
-            .clone()
-            .filter(|&left| 2 * most <= distinct && (2..most).contains(&counts[left]))
-            .map(|left| (left, without(left)));
-        found
-            .min_by_key(|found| found.1)
-            .filter(|&(_, count)| 2 * count <= distinct && count <= 2 * most && self.x.ncols() > 2)
-            .map(|(input, scenarios)| Recurrence { input, scenarios })
+        let candidates = (0..rows.ncols()).filter(|&input| 2 * most <= distinct && (2..most).contains(&counts[input]));
+        let fewest = candidates.map(recurrence).min_by_key(|found| found.scenarios)?;
+        (2 * fewest.scenarios <= distinct && fewest.scenarios <= 2 * most && rows.ncols() > 2).then_some(fewest)
     }
 
     /// `rows`, less those that are copies. Copies would pass for proof that there is no noise.

@@ -150,7 +150,7 @@ impl Survey {
         if blank.is_empty() || x.ncols() != self.inputs.len() + blank.len() {
             return self.points(x.into(), 0..self.inputs.len());
         }
-        let kept = (0..x.ncols()).filter(|column| blank.iter().all(|blank| blank.0 != *column)).collect_vec();
+        let kept = (0..x.ncols()).filter(|column| blank.iter().all(|(position, _)| position != column)).collect_vec();
         self.points(x.select(Axis(1), &kept).into(), 0..self.inputs.len())
     }
 

@@ -19,8 +19,8 @@ const RASTER: usize = 40;
 const MAX_PLANES: usize = 500;
 /// The probability beyond an oblique bound is estimated from this many draws.
 const DRAWS: usize = 2000;
-/// Such a bound is news if it leaves out this many times as much as any other blind spot.
-const NEWS: f64 = 1.25;
+/// Such a bound is reported if it leaves out this many times as much as any other blind spot.
+const LEAST_EXCESS: f64 = 1.25;
 
 /// A column that has one base value in many runs.
 struct SweptColumn {
@@ -30,18 +30,26 @@ struct SweptColumn {
     share: f64,
 }
 
+/// An input of many values, on the scale of its law.
+struct RankedColumn {
+    column: usize,
+    distinct_values: usize,
+    /// For each run, the distribution function less 1/2.
+    ranks: Vec<f64>,
+}
+
 impl Coverage<'_, '_> {
     pub(super) fn add_joint_spots(&self, suspects: &[[usize; 2]], spots: &mut Vec<BlindSpot>) {
         let sweeps: Vec<_> = (0..self.inputs.len()).into_par_iter().filter_map(|column| self.sweep(column)).collect();
         if let Some(spot) = self.one_at_a_time(&sweeps) {
             return spots.push(spot);
         }
-        // Under a continuous law, a base value is no accident.
+        // Under a continuous law, a repeated base value can only come from the design.
         let swept = sweeps.iter().map(|sweep| sweep.column).filter(|&column| self.is_continuous(column));
         spots.extend(self.in_planes(&suspects.iter().copied().chain(swept.array_combinations()).collect_vec()));
         if !suspects.is_empty() || (0..self.inputs.len()).any(|column| !self.is_observed(column)) {
             let largest = spots.iter().map(|spot| spot.share).fold(0.0, f64::max);
-            spots.extend(self.beyond_a_bound().filter(|spot| spot.share > NEWS * largest));
+            spots.extend(self.beyond_a_bound().filter(|spot| spot.share > LEAST_EXCESS * largest));
         }
     }
 
@@ -51,9 +59,12 @@ impl Coverage<'_, '_> {
 
     fn sweep(&self, column: usize) -> Option<SweptColumn> {
         let values = self.runs.iter().map(|&row| self.x[[row, column]]).collect_vec();
-        // A base value has a third of the runs or more, so it holds one of these places in their order.
+        // A base value has a third of the runs or more, so it is one of their quartiles.
         let mut sorted = values.clone();
-        let candidates = [1, 2, 3].map(|k| *sorted.select_nth_unstable_by(k * values.len() / 4, f64::total_cmp).1);
+        let candidates = [1, 2, 3].map(|k| {
+            let (_, &mut quartile, _) = sorted.select_nth_unstable_by(k * values.len() / 4, f64::total_cmp);
+            quartile
+        });
         let counts = candidates.map(|base| (values.iter().filter(|&&value| value == base).count(), base));
         let (count, base) = counts.into_iter().max_by_key(|(count, _)| *count)?;
         // Under the table's own law, a single other value is a rare event and no sweep.
@@ -65,7 +76,7 @@ impl Coverage<'_, '_> {
         })
     }
 
-    /// Such runs say nothing of any interaction, whatever its size.
+    /// Finds inputs that never leave their base values together. Such runs cannot show an interaction between them.
     fn one_at_a_time(&self, sweeps: &[SweptColumn]) -> Option<BlindSpot> {
         if sweeps.len() < 2 {
             return None;
@@ -91,20 +102,27 @@ impl Coverage<'_, '_> {
     fn beyond_a_bound(&self) -> Option<BlindSpot> {
         let ranks = |column: usize| {
             let is_alone = self.variable(column).group.columns.len() == 1 && self.inputs[column].law.levels().is_none();
-            let values = is_alone.then(|| self.visited(column).0.len()).filter(|&values| values > MAX_FACTOR_LEVELS)?;
+            let distinct_values =
+                is_alone.then(|| self.visited(column).values.len()).filter(|&count| count > MAX_FACTOR_LEVELS)?;
             let margin = self.margin(column);
             let centred = |&row: &usize| margin.span(self.x[[row, column]]).iter().sum::<f64>() / 2.0 - 0.5;
-            Some((column, values, self.runs.iter().map(centred).collect_vec()))
+            Some(RankedColumn { column, distinct_values, ranks: self.runs.iter().map(centred).collect() })
         };
-        let found: Vec<_> = (0..self.inputs.len()).into_par_iter().filter_map(ranks).collect();
-        let (columns, values, ranks): (Vec<_>, Vec<_>, Vec<_>) = found.into_iter().multiunzip();
+        let ranked: Vec<_> = (0..self.inputs.len()).into_par_iter().filter_map(ranks).collect();
+        if ranked.len() < 2 {
+            return None;
+        }
+        let columns = ranked.iter().map(|input| input.column).collect_vec();
         // Runs that share most of their values are one draw.
-        let draws = values.into_iter().min().filter(|_| columns.len() > 1)? as f64;
-        let ranks = Array2::from_shape_vec((columns.len(), self.runs.len()), ranks.concat()).expect("one rank a run");
+        let draws = ranked.iter().map(|input| input.distinct_values).min()? as f64;
+        let ranks = ranked.into_iter().map(|input| input.ranks).concat();
+        let ranks = Array2::from_shape_vec((columns.len(), self.runs.len()), ranks).expect("one rank a run");
 
         let displacement = ranks.mean_axis(Axis(1))?;
         let outer = &displacement * &displacement.view().insert_axis(Axis(1));
-        let thinnest = eigh((gram(ranks.view()) / self.runs.len() as f64 - outer).view()).ok()?.1.row(0).to_owned();
+        let covariance = gram(ranks.view()) / self.runs.len() as f64 - outer;
+        let (_, axes) = eigh(covariance.view()).ok()?;
+        let thinnest = axes.row(0).to_owned();
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
         let sample = Array2::from_shape_simple_fn((columns.len(), DRAWS), || rng.random::<f64>() - 0.5);
         let beyond = |direction: Array1<f64>| {
@@ -113,7 +131,7 @@ impl Coverage<'_, '_> {
             Some((outside as f64 / DRAWS as f64, direction.abs()))
         };
         let (share, weights) =
-            [displacement, thinnest].into_iter().filter_map(beyond).max_by(|a, b| a.0.total_cmp(&b.0))?;
+            [displacement, thinnest].into_iter().filter_map(beyond).max_by(|(a, _), (b, _)| a.total_cmp(b))?;
 
         // By Sauer's lemma, hyperplanes can split the runs in about draws^columns ways.
         let is_unlikely = draws * (-share).ln_1p() + columns.len() as f64 * draws.ln() < FALSE_ALARM.ln();
@@ -127,7 +145,7 @@ impl Coverage<'_, '_> {
         })
     }
 
-    /// For each run, the points along an input that it speaks for.
+    /// For each run, the points along an input that it covers.
     fn reaches(&self, column: usize) -> Vec<[u8; 2]> {
         let margin = self.margin(column);
         let reach = if self.inputs[column].law.levels().is_some() { 0.0 } else { BRIDGED };
@@ -147,8 +165,9 @@ impl Coverage<'_, '_> {
         let of_pair = |&[a, b]: &[usize; 2]| {
             let mut covered = Array2::from_elem((RASTER, RASTER), false);
             for (along, across) in reaches[&a].iter().zip(&reaches[&b]).unique() {
-                let (along, across) = (along.map(usize::from), across.map(usize::from));
-                covered.slice_mut(s![along[0]..along[1], across[0]..across[1]]).fill(true);
+                let [top, bottom] = along.map(usize::from);
+                let [left, right] = across.map(usize::from);
+                covered.slice_mut(s![top..bottom, left..right]).fill(true);
             }
             // What either input lacks alone is a blind spot of its own.
             let reached = |lanes: ndarray::iter::Lanes<bool, _>| {

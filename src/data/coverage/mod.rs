@@ -1,4 +1,4 @@
-//! The parts of the inputs' laws that the runs cannot speak for.
+//! The parts of the inputs' laws that the runs do not cover.
 //!
 //! The posterior learns how smooth the response is, and which terms it has, from where the runs are. So it is sure of
 //! itself in a region that a design leaves out, where nothing contradicts it. Such regions are found here, from the
@@ -16,9 +16,9 @@ use super::{
     rows::RowHashes,
 };
 
-/// Two runs speak for a gap of this width between them, so [`SPANNING_LEVELS`] even levels span an input.
+/// Two runs cover a gap of this width between them, so [`SPANNING_LEVELS`] even levels span an input.
 const BRIDGED: f64 = 0.2;
-/// The outermost run speaks for this much beyond it.
+/// The outermost run covers this much beyond it.
 const EXTENDED: f64 = 0.05;
 const SPANNING_LEVELS: usize = 6;
 /// Smaller blind spots, along one input and across several, are left to the posterior.
@@ -78,6 +78,13 @@ impl Margin {
     }
 }
 
+/// What the runs in which a column exists give it.
+struct Visited {
+    /// Distinct and ascending.
+    values: Vec<f64>,
+    runs: usize,
+}
+
 /// The runs of one output, among the rows of a table that gives the observed laws.
 pub(crate) struct Coverage<'a, 'table> {
     pub(crate) x: ArrayView2<'a, f64>,
@@ -119,13 +126,12 @@ impl Coverage<'_, '_> {
         Margin::new(law.rule(&self.values(column, 0..self.x.nrows())))
     }
 
-    /// The distinct values that the runs give a column, ascending, and the number of those runs.
-    fn visited(&self, column: usize) -> (Vec<f64>, usize) {
+    fn visited(&self, column: usize) -> Visited {
         let mut values = self.values(column, self.runs.iter().copied());
         let runs = values.len();
         values.sort_unstable_by(f64::total_cmp);
         values.dedup();
-        (values, runs)
+        Visited { values, runs }
     }
 
     fn is_continuous(&self, column: usize) -> bool {
@@ -136,20 +142,20 @@ impl Coverage<'_, '_> {
         if self.is_observed(column) && self.runs.len() == self.x.nrows() {
             return None;
         }
-        let (values, runs) = self.visited(column);
+        let Visited { values, runs } = self.visited(column);
         let margin = self.margin(column);
         let spans = values.iter().map(|&value| margin.span(value)).collect_vec();
         // Gap k lies below value k, and the last one above them all.
         let ends = spans.iter().flatten().copied();
         let gaps = [0.0].into_iter().chain(ends).chain([1.0]).tuples().map(|(from, to)| to - from).collect_vec();
         let is_categorical = self.inputs[column].law.levels().is_some();
-        let unspoken = |k: usize| match k {
+        let uncovered = |k: usize| match k {
             _ if is_categorical => gaps[k],
             _ if k == 0 || k == values.len() => gaps[k] - EXTENDED,
             _ => gaps[k] - BRIDGED,
         };
-        let share: f64 = (0..gaps.len()).map(|k| unspoken(k).max(0.0)).sum();
-        let widest = (0..gaps.len()).max_by(|&a, &b| unspoken(a).total_cmp(&unspoken(b)))?;
+        let share: f64 = (0..gaps.len()).map(|k| uncovered(k).max(0.0)).sum();
+        let widest = (0..gaps.len()).max_by(|&a, &b| uncovered(a).total_cmp(&uncovered(b)))?;
 
         if share <= LEAST_SHARE {
             return None;

@@ -19,8 +19,8 @@ pub(super) fn linear(x: ArrayView2<f64>, numeric: &[usize]) -> Vec<Link> {
         let square = scaled.dot(&scaled);
         (square > 3.0).then(|| (column, scaled / square.sqrt()))
     };
-    let columns = numeric.iter().filter_map(standardized).collect_vec();
-    let table = Array2::from_shape_fn((columns.len(), x.nrows()), |(column, row)| columns[column].1[row]);
+    let (columns, values): (Vec<_>, Vec<_>) = numeric.iter().filter_map(standardized).unzip();
+    let table = Array2::from_shape_fn((columns.len(), x.nrows()), |(column, row)| values[column][row]);
     let Some(factor) = Cholesky::new(gram(table.view()) + 1e-9 * Array2::<f64>::eye(columns.len())) else {
         return Vec::new();
     };
@@ -30,28 +30,38 @@ pub(super) fn linear(x: ArrayView2<f64>, numeric: &[usize]) -> Vec<Link> {
             && precision[[a, b]].powi(2) > 0.8 * precision[[a, a]] * precision[[b, b]]
     };
     let pairs = (0..columns.len()).flat_map(|b| (0..b).map(move |a| (a, b))).filter(tied);
-    pairs.map(|(a, b)| Link::new(columns[a].0, columns[b].0, Tie::Linear)).collect()
+    pairs.map(|(a, b)| Link::new(columns[a], columns[b], Tie::Linear)).collect()
+}
+
+/// A column of two values.
+struct Indicator {
+    column: usize,
+    /// 1 in the rows that have its rarer value, and 0 in the others.
+    on: Vec<f64>,
 }
 
 /// Neighbours within sets of two-valued columns that are never on together, as the indicators of one category are.
 /// Each pair alone may show too little.
 pub(super) fn indicators(columns: &[Column], rows: f64) -> Vec<Link> {
-    let rarer = |(position, column): (usize, &Column)| {
+    let indicator = |(position, column): (usize, &Column)| {
         let labels = &column.values.labels;
         let on = usize::from(2 * labels.iter().sum::<usize>() <= labels.len());
-        (position, labels.iter().map(|&label| f64::from(label == on)).collect_vec())
+        Indicator { column: position, on: labels.iter().map(|&label| f64::from(label == on)).collect() }
     };
-    let mut sets: Vec<Vec<(usize, Vec<f64>)>> = Vec::new();
-    for (position, on) in columns.iter().enumerate().filter(|(_, column)| column.values.count == 2).map(rarer) {
-        match sets.iter_mut().rev().find(|set| set.iter().all(|member| dot(&member.1, &on) == 0.0)) {
-            Some(set) => set.push((position, on)),
-            None => sets.push(vec![(position, on)]),
+    let mut sets: Vec<Vec<Indicator>> = Vec::new();
+    for next in columns.iter().enumerate().filter(|(_, column)| column.values.count == 2).map(indicator) {
+        match sets.iter_mut().rev().find(|set| set.iter().all(|member| dot(&member.on, &next.on) == 0.0)) {
+            Some(set) => set.push(next),
+            None => sets.push(vec![next]),
         }
     }
     sets.retain(|set| {
-        let shares = set.iter().map(|(_, on)| on.iter().sum::<f64>() / on.len() as f64).collect_vec();
+        let shares = set.iter().map(|Indicator { on, .. }| on.iter().sum::<f64>() / on.len() as f64).collect_vec();
         let expected_meetings = rows * (shares.iter().sum::<f64>().powi(2) - dot(&shares, &shares)) / 2.0;
         expected_meetings > set.len() as f64 * (columns.len() as f64).ln() - FALSE_ALARM.ln()
     });
-    sets.iter().flat_map(|set| set.windows(2)).map(|pair| Link::new(pair[0].0, pair[1].0, Tie::Exclusive)).collect()
+    sets.iter()
+        .flat_map(|set| set.windows(2))
+        .map(|pair| Link::new(pair[0].column, pair[1].column, Tie::Exclusive))
+        .collect()
 }

@@ -93,12 +93,12 @@ fn follows_lines(a: &[f64], b: &[f64]) -> bool {
 
 /// Whether the points lie on one unbroken curve, along which `b` is a function of `a` with up to two branches.
 fn follows_curve(a: &[f64], b: &[f64]) -> bool {
-    let points = a.iter().zip(b).sorted_by(|p, q| p.partial_cmp(q).expect("finite ranks")).dedup().collect_vec();
+    let points = a.iter().zip(b).sorted_by(|p, q| p.partial_cmp(q).expect("finite ranks")).dedup();
+    let heights = points.map(|(_, &b)| b).collect_vec();
     // Points that fill any part of the plane lie about this far apart.
-    let spacing = (points.len() as f64).sqrt().recip();
-    let continues =
-        |from: &(&f64, &f64), others: &[(&f64, &f64)]| others.iter().any(|to| (to.1 - from.1).abs() < spacing);
-    points.windows(4).all(|points| continues(&points[0], &points[1..]) && continues(&points[3], &points[..3]))
+    let spacing = (heights.len() as f64).sqrt().recip();
+    let continues = |from: f64, others: &[f64]| others.iter().any(|to| (to - from).abs() < spacing);
+    heights.windows(4).all(|window| continues(window[0], &window[1..]) && continues(window[3], &window[..3]))
 }
 
 /// Whether two columns of a few levels visit the corners and the axes, and look the same with either one reversed.
@@ -170,7 +170,7 @@ pub(super) fn without_patterns(mut links: Vec<Link>, x: ArrayView2<f64>, columns
         _ => LinkOrigin::Real,
     };
     let origins: Vec<_> = links.par_iter().map(of_link).collect();
-    // One generator made all the lattices, so its plain patterns vouch for its faint ones.
+    // One generator made all the lattices, so if some pair clearly shows it, the unclear pairs come from it too.
     let is_generated = origins.contains(&LinkOrigin::Generator);
     let judge = |(link, origin): (Link, LinkOrigin)| match origin {
         LinkOrigin::Generator => None,

@@ -93,7 +93,7 @@ impl Walk {
         if has_many_values && lines_per_row < BEYOND_CHANCE * by_chance {
             return None;
         }
-        // On a grid every row lies on lines, and yet each is a choice of its own, which a constraint may have ruled out.
+        // On a grid every row lies on lines, but each still counts as evidence: a constraint could have removed it.
         let off_grid = 1.0 - lines.iter().map(|lines| lines.share).fold(0.0, f64::max);
         let rows_per_base_point = 1.0 + off_grid * (x.nrows() as f64 / most as f64 - 1.0);
         // A constraint also breaks some of its columns' lines.
@@ -161,7 +161,7 @@ impl<'a> Repeats<'a> {
 
     pub(super) fn rows_for_pair(&self, a: usize, b: usize) -> f64 {
         let pair = [&self.columns[a], &self.columns[b]];
-        // Levels recur by their nature, so a repeat must show in more than the pair's own levels.
+        // A category's levels always recur, so repeats that involve only the pair's own levels are no scenarios.
         let is_levels = |scenarios: &Scenarios| {
             pair.iter().any(|column| column.categorical && column.values.count == scenarios.count)
                 || (pair.iter().all(|column| column.categorical) && scenarios.held.len() == 2)
