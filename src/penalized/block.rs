@@ -57,7 +57,8 @@ impl TermBlock {
 
     /// The gradient and the Hessian of an active term's penalty.
     pub(super) fn penalty_derivatives(&self) -> (Array1<f64>, Array2<f64>) {
-        let (mut gradient, mut hessian) = (Array1::zeros(self.rank()), Array2::zeros((self.rank(), self.rank())));
+        let mut gradient = Array1::zeros(self.rank());
+        let mut hessian = Array2::zeros((self.rank(), self.rank()));
         for (weight, metric) in [
             (self.penalty.hilbert, Array1::ones(self.rank())),
             (self.penalty.empirical, self.eigenvalues.clone().into()),
@@ -80,7 +81,8 @@ impl TermBlock {
 
     /// Vᵀ Bᵀ r
     fn correlations(&self, residual: &[f64]) -> Vec<f64> {
-        let (mut plain, mut rotated) = (vec![0.0; self.rank()], vec![0.0; self.rank()]);
+        let mut plain = vec![0.0; self.rank()];
+        let mut rotated = vec![0.0; self.rank()];
         row_dots(&self.values, residual, &mut plain);
         row_dots(&self.axes, &plain, &mut rotated);
         rotated
@@ -104,7 +106,9 @@ impl TermBlock {
         }
         self.penalty.minimise(&self.eigenvalues, &mut next);
         let mut change = std::mem::replace(&mut self.coordinates, next);
-        change.iter_mut().zip(&self.coordinates).for_each(|(old, new)| *old -= new);
+        for (old, new) in change.iter_mut().zip(&self.coordinates) {
+            *old -= new;
+        }
         if change.iter().any(|&step| step != 0.0) {
             add_rows(&self.values, &self.weights(&change), 1.0, residual);
         }
@@ -122,7 +126,8 @@ impl TermBlock {
 
     /// The score if the subspace were the term's whole space.
     pub(super) fn score_within(&self, residual: &[f64]) -> f64 {
-        norm(&self.dual_point(residual).1) / self.penalty.hilbert
+        let (_, correlations) = self.dual_point(residual);
+        norm(&correlations) / self.penalty.hilbert
     }
 
     /// Splits w = 2r − s: writes the part that the subspace lacks to `outside`, and returns the
@@ -131,7 +136,9 @@ impl TermBlock {
     /// Removing the known part before multiplying by K keeps round-off from compounding.
     pub(super) fn split_dual(&self, residual: &[f64], outside: &mut [f64]) -> f64 {
         let (shift, inside) = self.dual_point(residual);
-        outside.iter_mut().zip(residual).for_each(|(w, r)| *w = 2.0 * r);
+        for (w, r) in outside.iter_mut().zip(residual) {
+            *w = 2.0 * r;
+        }
         if self.penalty.empirical > 0.0 {
             add_rows(&self.values, &self.weights(&shift), -1.0, outside);
         }
@@ -150,7 +157,9 @@ impl TermBlock {
         if squared_norm <= 1e-15 * (direction.len() as f64).sqrt() * dot(direction, direction) {
             return Ok(false);
         }
-        let (rank, size, start) = (self.rank(), squared_norm.sqrt(), self.values.len());
+        let rank = self.rank();
+        let size = squared_norm.sqrt();
+        let start = self.values.len();
         let mut weights = self.weights(&self.coordinates);
         weights.push(weight * size);
         self.coefficients.extend(direction.iter().map(|value| value / size));
@@ -161,7 +170,8 @@ impl TermBlock {
         gram.slice_mut(s![..rank, ..rank]).assign(&self.gram);
         let (eigenvalues, axes) = eigh(gram.view())?;
         self.eigenvalues = eigenvalues.iter().map(|value| value.max(f64::EPSILON * eigenvalues[rank])).collect();
-        (self.gram, self.axes) = (gram, axes.into_raw_vec_and_offset().0);
+        self.gram = gram;
+        (self.axes, _) = axes.into_raw_vec_and_offset();
         self.coordinates.push(0.0);
         row_dots(&self.axes, &weights, &mut self.coordinates);
         Ok(true)
@@ -169,7 +179,8 @@ impl TermBlock {
 
     /// Shrinks the subspace to the current function alone.
     pub(super) fn collapse(&mut self, rows: usize) -> Result<()> {
-        let (mut theta, mut fit) = (vec![0.0; rows], vec![0.0; rows]);
+        let mut theta = vec![0.0; rows];
+        let mut fit = vec![0.0; rows];
         self.add_theta(1.0, &mut theta);
         self.add_fit(1.0, &mut fit);
         let mut collapsed = Self::new(self.term, self.penalty);

@@ -49,7 +49,8 @@ pub fn cross_validate(
     check_grid("frc", frc, gamma)?;
     let fold_of = deal(grams, folds, seed)?;
     let problem = Problem::new(grams, y, options)?;
-    let (mu, least) = (fractions(&problem, frc), LeastPenalty::of_frc(frc));
+    let mu = fractions(&problem, frc);
+    let least = LeastPenalty::of_frc(frc);
     let monitor = problem.monitor.part(1.0 / (folds + 1) as f64);
     let grid = solve_grid(&problem, &mu, least, gamma, options.start.as_deref(), options.all_terms, &monitor)?;
     let leave_out = |fold: usize| {
@@ -57,7 +58,8 @@ pub fn cross_validate(
         let training = grams.select(&train)?;
         let problem = problem.on_rows(&training, y.select(Axis(0), &train).view())?;
         let grid = solve_grid(&problem, &mu, least, gamma, None, options.all_terms, &monitor)?;
-        let (x, y) = (grams.x().select(Axis(0), &test), y.select(Axis(0), &test));
+        let x = grams.x().select(Axis(0), &test);
+        let y = y.select(Axis(0), &test);
         let gap = grid.fits().iter().map(|fit| fit.convergence().duality_gap).fold(0.0, f64::max);
         Ok((grid.prediction_error_monitored(x.view(), y.view(), &monitor.part(0.0))?, gap))
     };

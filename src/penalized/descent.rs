@@ -30,7 +30,8 @@ impl Iterate {
     /// The relative gap to the dual point u = 2r / ρ, which is feasible when no term's score
     /// exceeds ρ, and then bounds the optimum from below by uᵀy − ‖u‖² / 4.
     pub(super) fn gap(&self, y: &[f64], scores: impl Iterator<Item = f64>) -> f64 {
-        let (rho, criterion) = (scores.fold(1.0, f64::max), self.criterion());
+        let rho = scores.fold(1.0, f64::max);
+        let criterion = self.criterion();
         let bound = 2.0 * dot(&self.residual, y) / rho - dot(&self.residual, &self.residual) / (rho * rho);
         if criterion > 0.0 { (1.0 - bound / criterion).clamp(0.0, 1.0) } else { 0.0 }
     }
@@ -38,14 +39,18 @@ impl Iterate {
     /// Recomputes the residual, which clears the round-off of its running updates.
     pub(super) fn refresh(&mut self, y: &[f64]) {
         self.residual.copy_from_slice(y);
-        self.blocks.iter().filter(|block| block.is_active()).for_each(|block| block.add_fit(-1.0, &mut self.residual));
+        for block in self.blocks.iter().filter(|block| block.is_active()) {
+            block.add_fit(-1.0, &mut self.residual);
+        }
         self.centre();
     }
 
     /// The exact update of the intercept.
     fn centre(&mut self) {
         let mean = self.residual.iter().sum::<f64>() / self.residual.len() as f64;
-        self.residual.iter_mut().for_each(|value| *value -= mean);
+        for value in &mut self.residual {
+            *value -= mean;
+        }
     }
 
     /// Descends until the gap within the subspaces is under `target`. Returns false if the cycles ran out first.
@@ -54,14 +59,17 @@ impl Iterate {
         let mut reached = false;
         for cycle in 1..=MAX_CYCLES {
             let before = self.criterion();
-            let (mut coordinates, mut residuals) = (Vec::new(), Vec::new());
+            let mut coordinates = Vec::new();
+            let mut residuals = Vec::new();
             for sweep in 0..=MEMORY {
                 monitor.check()?;
                 for block in self.blocks.iter_mut().filter(|block| sweep == 0 || block.is_active()) {
                     block.update(&mut self.residual);
                 }
                 self.centre();
-                self.blocks.iter().for_each(|block| coordinates.extend(&block.coordinates));
+                for block in &self.blocks {
+                    coordinates.extend(&block.coordinates);
+                }
                 residuals.extend(&self.residual);
             }
             reached = self.gap(y, self.blocks.iter().map(|block| block.score_within(&self.residual))) <= target;
@@ -83,7 +91,8 @@ impl Iterate {
 
     /// Moves to the affine combination of the last sweeps whose steps cancel best, if C falls.
     fn extrapolate(&mut self, coordinates: &[f64], residuals: &[f64]) {
-        let (size, rows) = (coordinates.len() / (MEMORY + 1), self.residual.len());
+        let size = coordinates.len() / (MEMORY + 1);
+        let rows = self.residual.len();
         let steps = coordinates[size..].iter().zip(coordinates).map(|(new, old)| new - old).collect_vec();
         let step = |index: usize| &steps[index * size..][..size];
         let mut gram = Array2::from_shape_fn((MEMORY, MEMORY), |(i, j)| dot(step(i), step(j)));
@@ -91,8 +100,10 @@ impl Iterate {
         let Some(cholesky) = Cholesky::new(gram) else { return };
         let mut weights = ndarray::arr1(&[1.0; MEMORY]);
         cholesky.solve(weights.view_mut().insert_axis(Axis(0)));
-        let (scale, weights) = (1.0 / weights.sum(), weights.to_vec());
-        let (mut mixed, mut residual) = (vec![0.0; size], vec![0.0; rows]);
+        let scale = 1.0 / weights.sum();
+        let weights = weights.to_vec();
+        let mut mixed = vec![0.0; size];
+        let mut residual = vec![0.0; rows];
         add_rows(&coordinates[size..], &weights, scale, &mut mixed);
         add_rows(&residuals[rows..], &weights, scale, &mut residual);
         let mut rest = mixed.as_slice();
@@ -103,7 +114,9 @@ impl Iterate {
             .collect_vec();
         let penalty: f64 = self.blocks.iter().zip(&parts).map(|(block, part)| block.penalty_at(part)).sum();
         if dot(&residual, &residual) + penalty < self.criterion() {
-            self.blocks.iter_mut().zip(parts).for_each(|(block, part)| block.coordinates.copy_from_slice(part));
+            for (block, part) in self.blocks.iter_mut().zip(parts) {
+                block.coordinates.copy_from_slice(part);
+            }
             self.residual = residual;
         }
     }

@@ -48,7 +48,8 @@ impl PenalizedFit {
     pub(super) fn new(problem: &Problem, iterate: &Iterate, mu: f64, gamma: f64, convergence: Convergence) -> Self {
         let active =
             iterate.blocks.iter().filter(|block| block.is_active()).sorted_by_key(|block| block.term).collect_vec();
-        let (rows, scale) = (problem.y.len(), problem.scale);
+        let rows = problem.y.len();
+        let scale = problem.scale;
         let mut theta = Array2::zeros((active.len(), rows));
         let mut term_fits = theta.clone();
         for (row, block) in active.iter().enumerate() {
@@ -73,7 +74,8 @@ impl PenalizedFit {
 
     /// Whether a loaded fit indexes nothing that it lacks.
     pub(crate) fn is_sound(&self) -> bool {
-        let (KernelForm { grams, support, theta, .. }, terms) = (&self.form, self.grams().terms().len());
+        let KernelForm { grams, support, theta, .. } = &self.form;
+        let terms = grams.terms().len();
         support.is_sorted_by(|a, b| a < b)
             && support.last().is_none_or(|&last| last < terms)
             && [theta, &self.term_fits].iter().all(|rows| rows.dim() == (support.len(), grams.rows()))

@@ -85,7 +85,9 @@ impl FitGrid {
 
     pub(crate) fn position_of_least(&self, errors: ArrayView2<f64>) -> usize {
         let ranked = errors.t().into_iter().zip(self.fits.iter().map(|fit| fit.support().len()));
-        ranked.position_min_by(|a, b| a.0.total_cmp(b.0).then(a.1.cmp(&b.1))).expect("a grid has a fit")
+        ranked
+            .position_min_by(|(error_a, size_a), (error_b, size_b)| error_a.total_cmp(error_b).then(size_a.cmp(size_b)))
+            .expect("a grid has a fit")
     }
 
     /// The empirical indices: one row a fit, one column a term.
@@ -180,16 +182,15 @@ pub(super) fn solve_grid(
     let needs_lassos = !all_terms && start.is_none();
     let share = 1.0 / (mu.len() * (gamma.len() + usize::from(needs_lassos))) as f64;
     let path = |gamma: f64, start: Option<&[PenalizedFit]>| {
-        let (mut solver, mut fits) = (Solver::new(problem, least), Vec::new());
+        let mut solver = Solver::new(problem, least);
+        let mut fits = Vec::new();
         for index in (0..mu.len()).sorted_by(|&a, &b| mu[b].total_cmp(&mu[a])) {
             let start = start.map(|start| &start[index]);
             if let Some(start) = start {
                 solver.start_from(start)?;
             }
-            fits.push((
-                index,
-                solver.solve(mu[index], gamma, start.filter(|_| !all_terms).map(PenalizedFit::support))?,
-            ));
+            let allowed = start.filter(|_| !all_terms).map(PenalizedFit::support);
+            fits.push((index, solver.solve(mu[index], gamma, allowed)?));
             monitor.advance(share)?;
         }
         Ok(fits.into_iter().sorted_by_key(|(index, _)| *index).map(|(_, fit)| fit).collect_vec())
@@ -209,7 +210,8 @@ fn check_start(problem: &Problem, start: &[PenalizedFit], mus: usize) -> Result<
         start.len()
     );
     for (position, fit) in start.iter().enumerate() {
-        let (given, wanted) = (fit.grams(), problem.matrices());
+        let given = fit.grams();
+        let wanted = problem.matrices();
         let alike = given.x() == wanted.x() && given.terms() == wanted.terms();
         require!(alike, "start", "has a fit at position {position} that was made with another X or max_order");
     }

@@ -8,7 +8,7 @@ use crate::{
     GramMatrices, Monitor, Result, SobolIndices,
     linalg::{dot, row_dots},
     penalized::gram::tiles::Blocked,
-    penalized::kernel::{BLOCK, Modes, Points},
+    penalized::kernel::{BLOCK, Lanes, Modes, Points},
 };
 
 /// The most that the modes left out may hold, as a share of the variance.
@@ -29,12 +29,15 @@ pub(crate) struct KernelForm {
 impl KernelForm {
     pub(crate) fn predict(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
         self.grams.check_points(x)?;
-        let (plan, weights) = (self.grams.plan(&self.support), Blocked::new(self.theta.view()));
+        let plan = self.grams.plan(&self.support);
+        let weights = Blocked::new(self.theta.view());
         let mut predictions = vec![self.intercept; x.nrows()];
         predictions.par_chunks_mut(BLOCK).zip(x.axis_chunks_iter(Axis(0), BLOCK)).try_for_each(
             |(predictions, rows)| {
-                let sums = plan.total(&Points::new(self.grams.kernel(), rows), self.grams.points(), &weights);
-                predictions.iter_mut().zip(sums.0).for_each(|(prediction, sum)| *prediction += sum);
+                let Lanes(sums) = plan.total(&Points::new(self.grams.kernel(), rows), self.grams.points(), &weights);
+                for (prediction, sum) in predictions.iter_mut().zip(&sums) {
+                    *prediction += sum;
+                }
                 monitor.advance(rows.nrows() as f64 / x.nrows() as f64)
             },
         )?;
@@ -48,7 +51,7 @@ impl KernelForm {
     pub(crate) fn sobol(&self, roughness: f64, monitor: &Monitor) -> Result<SobolIndices> {
         let modes = Modes::of(self.grams.kernel());
         let terms = self.support.iter().map(|&term| &self.grams.terms()[term]).collect_vec();
-        // Relative to the leading mode too, so that no term of the support is left with nothing.
+        // The floor stays well under the leading mode's variance, so that every term of the support keeps some modes.
         let floor = |order: usize| (TRUNCATION / roughness).min(1e-3 * modes.variances[0].powi(order as i32));
         let count = |order: usize| {
             modes
@@ -75,7 +78,9 @@ impl KernelForm {
                     floor(factors.len()),
                     &mut batch,
                 );
-                batch.iter_mut().zip(&*sums).for_each(|(coefficient, sum)| *coefficient += sum);
+                for (coefficient, sum) in batch.iter_mut().zip(&*sums) {
+                    *coefficient += sum;
+                }
                 *sums = batch;
                 monitor.check()
             })?;

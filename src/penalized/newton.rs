@@ -29,10 +29,10 @@ impl Iterate {
         else {
             return 0.0;
         };
-        // Centring takes the intercept along.
+        // Centring the functions eliminates the intercept from the step.
         functions -= &(functions.sum_axis(Axis(1)) / y.len() as f64).insert_axis(Axis(1));
-        let (mut hessian, mut step) =
-            (2.0 * gram(functions.view()), 2.0 * Array1::from(times(functions.view(), &self.residual)));
+        let mut hessian = 2.0 * gram(functions.view());
+        let mut step = 2.0 * Array1::from(times(functions.view(), &self.residual));
         let mut start = 0;
         for block in active.iter().map(|&block| &self.blocks[block]) {
             let own = start..start + block.rank();
@@ -45,8 +45,8 @@ impl Iterate {
         let Some(factor) = Cholesky::new(hessian) else { return 0.0 };
         factor.solve(step.view_mut().insert_axis(Axis(0)));
 
-        let (before, origin) =
-            (self.criterion(), active.iter().map(|&block| self.blocks[block].coordinates.clone()).collect_vec());
+        let before = self.criterion();
+        let origin = active.iter().map(|&block| self.blocks[block].coordinates.clone()).collect_vec();
         for length in (0..16).map(|halvings| 0.5f64.powi(halvings)).chain([0.0]) {
             let mut moves = step.iter();
             for (&block, origin) in active.iter().zip(&origin) {

@@ -50,11 +50,12 @@ impl<'a> Problem<'a> {
         let shifted = &y - y[0];
         let shift = shifted.sum() / y.len() as f64;
         let spread = shifted.fold(0.0, |spread: f64, value| spread.max((value - shift).abs()));
-        let (mean, scale) = (y[0] + shift, if spread > 0.0 { spread } else { 1.0 });
+        let mean = y[0] + shift;
+        let scale = if spread > 0.0 { spread } else { 1.0 };
         let y = ((shifted - shift) / scale).to_vec();
         let inputs = grams.matrices().x().ncols();
         let square = |term| weight(&options.mu_weights, term).powi(2);
-        // Main effects come first. Beside them, a bound will do for a term that scores far less.
+        // The main effects' forms are exact. An upper bound is enough for a term that scores far less than they do.
         let mut forms = grams.quadratic_forms(&Vec::from_iter(0..inputs), &y, &vec![0.0; inputs], &monitor)?;
         let highest = forms.iter().enumerate().map(|(term, form)| form / square(term)).fold(0.0, f64::max);
         let enough: Vec<_> = (inputs..terms).map(|term| 1e-2 * highest * square(term)).collect();

@@ -23,11 +23,16 @@ impl Penalty {
     /// Shrinking for g after solving for m is exact: the proximal map of a Euclidean norm plus a
     /// positively homogeneous function is the composition of the two maps.
     pub(super) fn minimise(self, eigenvalues: &[f64], h: &mut [f64]) {
-        let t = secular_root(h.iter().zip(eigenvalues).map(|(h, &value)| (h * h, 1.0, value)), self.hilbert / 2.0);
-        h.iter_mut().zip(eigenvalues).for_each(|(h, value)| *h *= t / (1.0 + t * value));
+        let poles = h.iter().zip(eigenvalues).map(|(h, &value)| Pole { weight: h * h, offset: 1.0, rate: value });
+        let t = secular_root(poles, self.hilbert / 2.0);
+        for (h, value) in h.iter_mut().zip(eigenvalues) {
+            *h *= t / (1.0 + t * value);
+        }
         let size = 2.0 * empirical_norm(eigenvalues, h);
         let shrinkage = if size > self.empirical { 1.0 - self.empirical / size } else { 0.0 };
-        h.iter_mut().for_each(|p| *p *= shrinkage);
+        for p in h {
+            *p *= shrinkage;
+        }
     }
 
     /// The coordinates of the s with ‖s‖ ≤ g that makes (2r − s)ᵀ K (2r − s) least within the
@@ -37,11 +42,17 @@ impl Penalty {
             return vec![0.0; h.len()];
         };
         let floor = 1e-12 * largest;
-        let poles = h.iter().zip(eigenvalues).map(|(h, &value)| (value * h * h, value + floor, 1.0));
+        let poles = h.iter().zip(eigenvalues).map(|(h, &value)| Pole {
+            weight: value * h * h,
+            offset: value + floor,
+            rate: 1.0,
+        });
         let ridge = floor + secular_root(poles, self.empirical / 2.0);
         let mut shift: Vec<f64> = h.iter().zip(eigenvalues).map(|(h, value)| 2.0 * h / (value + ridge)).collect();
         let excess = (empirical_norm(eigenvalues, &shift) / self.empirical).max(1.0);
-        shift.iter_mut().for_each(|coordinate| *coordinate /= excess);
+        for coordinate in &mut shift {
+            *coordinate /= excess;
+        }
         shift
     }
 }
@@ -50,17 +61,27 @@ fn empirical_norm(eigenvalues: &[f64], p: &[f64]) -> f64 {
     eigenvalues.iter().zip(p).map(|(value, p)| value * p * p).sum::<f64>().sqrt()
 }
 
-/// The least t ≥ 0 with Σ a / (b + t c)² ≤ radius², for triples (a, b, c).
+/// The function `weight` / (`offset` + t · `rate`)² of t.
+struct Pole {
+    weight: f64,
+    offset: f64,
+    rate: f64,
+}
+
+/// The least t ≥ 0 at which the poles sum to at most radius².
 ///
 /// The reciprocal square root of the sum is concave, so Newton's method on it rises monotonically.
-fn secular_root(poles: impl Iterator<Item = (f64, f64, f64)> + Clone, radius: f64) -> f64 {
+fn secular_root(poles: impl Iterator<Item = Pole> + Clone, radius: f64) -> f64 {
     let mut t = 0.0;
     for _ in 0..100 {
-        let (sum, slope) = poles.clone().fold((0.0, 0.0), |(sum, slope), (a, b, c)| {
-            let inverse = 1.0 / (b + t * c);
-            let part = a * inverse * inverse;
-            (sum + part, slope + part * c * inverse)
-        });
+        let mut sum = 0.0;
+        let mut slope = 0.0;
+        for Pole { weight, offset, rate } in poles.clone() {
+            let inverse = 1.0 / (offset + t * rate);
+            let part = weight * inverse * inverse;
+            sum += part;
+            slope += part * rate * inverse;
+        }
         let excess = sum.sqrt() / radius - 1.0;
         let step = excess * sum / slope;
         if excess <= 0.0 || !step.is_finite() {

@@ -57,7 +57,7 @@ pub fn group_lasso_q(
     q: usize,
     options: &SearchOptions,
 ) -> Result<SupportSearch> {
-    search(&Problem::new(grams, y, &options.solver.clone().into())?, ("q", q), options)
+    search(&Problem::new(grams, y, &options.solver.clone().into())?, "q", q, options)
 }
 
 /// Ridge group sparse fits with at most `qmax` terms, one for each γ.
@@ -71,7 +71,7 @@ pub fn fit_qmax(
     check_grid("mu", &[1.0], gamma)?;
     let grid_options = options.solver.clone().into();
     let problem = Problem::new(grams, y, &grid_options)?;
-    let search = search(&problem, ("qmax", qmax), options)?;
+    let search = search(&problem, "qmax", qmax, options)?;
     let grid = solve_grid(
         &problem,
         &[search.fit.mu()],
@@ -84,7 +84,8 @@ pub fn fit_qmax(
     Ok(QmaxFit { search, grid })
 }
 
-fn search(problem: &Problem, (name, q): (&str, usize), options: &SearchOptions) -> Result<SupportSearch> {
+/// `name` is what the caller calls `q`.
+fn search(problem: &Problem, name: &str, q: usize, options: &SearchOptions) -> Result<SupportSearch> {
     require!(q > 0, name, "must be at least 1, but is 0");
     require!(
         options.ratio > 1.0 && options.ratio.is_finite(),
@@ -93,7 +94,8 @@ fn search(problem: &Problem, (name, q): (&str, usize), options: &SearchOptions) 
         options.ratio
     );
     let mut solver = Solver::new(problem, LeastPenalty::Ratio(options.ratio));
-    let (largest, least) = (problem.mu_max(), problem.mu_max() / options.ratio);
+    let largest = problem.mu_max();
+    let least = largest / options.ratio;
     let empty = solver.solve(largest / problem.root_n(), 0.0, None)?;
     let mut search = SupportSearch { mu_g_tried: Vec::new(), sizes: Vec::new(), fit: empty };
     let mut try_penalty = |mu_g: f64| -> Result<usize> {

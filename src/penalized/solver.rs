@@ -65,6 +65,12 @@ struct Direction {
     values: Vec<f64>,
 }
 
+/// A term that has no subspace, and scores above 1.
+struct Violator {
+    term: usize,
+    score: f64,
+}
+
 /// How the rounds for one penalty ended.
 struct Ending {
     convergence: Convergence,
@@ -108,7 +114,8 @@ impl<'a> Solver<'a> {
     pub(super) fn solve(&mut self, mu: f64, gamma: f64, allowed: Option<&[usize]>) -> Result<PenalizedFit> {
         let problem = self.problem;
         let allowed = allowed.map_or_else(|| (0..problem.forms.len()).collect(), <[usize]>::to_vec);
-        let (frc, SolverOptions { tol, max_iter, .. }) = (problem.frc(mu), &problem.options.solver);
+        let frc = problem.frc(mu);
+        let SolverOptions { tol, max_iter, .. } = &problem.options.solver;
         let on_the_way = |waypoint: &f64| self.frc < *waypoint && 5.0 * waypoint < frc && !needs_luck(frc, *tol);
         let waypoints = WAYPOINTS.into_iter().filter(on_the_way).collect_vec();
         let start = (!waypoints.is_empty()).then(|| self.clone());
@@ -134,9 +141,11 @@ impl<'a> Solver<'a> {
         let tol = &options.solver.tol;
         self.prepare(mu, gamma, allowed)?;
         let mut stopping = Stopping::new(self.frc, *tol, max_iter);
-        let (mut gap, mut next_survey) = (1.0_f64, 1.0);
+        let mut gap = 1.0_f64;
+        let mut next_survey = 1.0;
         for round in 1.. {
-            let (theta_before, criterion_before) = (self.theta(), self.iterate.criterion());
+            let theta_before = self.theta();
+            let criterion_before = self.iterate.criterion();
             let descended = self.iterate.descend(y, (0.03 * gap).max(0.2 * tol), monitor)?;
             let (awake, dormant): (Vec<_>, _) =
                 (0..self.iterate.blocks.len()).partition(|&index| is_awake(&self.iterate.blocks[index]));
@@ -150,7 +159,7 @@ impl<'a> Solver<'a> {
                 // Only the survey that may end the solve must leave no term out.
                 let complete = gap <= *tol || last || self.iterate.blocks.is_empty() || y.len() < THRIFTY_ROWS;
                 let violators = if complete { self.survey(allowed)? } else { self.survey(&self.likely(allowed))? };
-                gap = self.iterate.gap(y, self.scores().chain(violators.iter().map(|&(_, score)| score)));
+                gap = self.iterate.gap(y, self.scores().chain(violators.iter().map(|violator| violator.score)));
                 if complete && (gap <= *tol || last) {
                     self.log(mu, gamma, round, gap)?;
                     let convergence = Convergence {
@@ -176,7 +185,8 @@ impl<'a> Solver<'a> {
         self.penalties = self.problem.penalties(mu, gamma);
         self.iterate.blocks.retain(|block| allowed.binary_search(&block.term).is_ok());
         for block in &mut self.iterate.blocks {
-            (block.penalty, block.score) = (self.penalties[block.term], f64::INFINITY);
+            block.penalty = self.penalties[block.term];
+            block.score = f64::INFINITY;
             if block.rank() > CARRIED_RANK {
                 block.collapse(self.problem.y.len())?;
             }
@@ -207,8 +217,9 @@ impl<'a> Solver<'a> {
         )?;
         let mut directions = Vec::new();
         for (row, &index) in blocks.iter().enumerate() {
-            let (block, coefficients, values) =
-                (&mut all[index], outside.row(row).to_vec(), products.row(row).to_vec());
+            let block = &mut all[index];
+            let coefficients = outside.row(row).to_vec();
+            let values = products.row(row).to_vec();
             let lacking = dot(&coefficients, &values).max(0.0);
             block.score = (inside[row] + lacking).sqrt() / block.penalty.hilbert;
             if (block.is_active() || block.score > 1.0) && lacking > 0.1 * options.tol * block.penalty.hilbert.powi(2)
@@ -231,16 +242,18 @@ impl<'a> Solver<'a> {
         allowed.iter().copied().filter(|&term| terms[term].len() < 3 || parents(&terms[term]) >= 2).collect()
     }
 
-    /// The terms with no subspace that score above 1, with their scores, worst first.
-    fn survey(&mut self, allowed: &[usize]) -> Result<Vec<(usize, f64)>> {
+    /// The violators among `allowed`, worst first.
+    fn survey(&mut self, allowed: &[usize]) -> Result<Vec<Violator>> {
+        let problem = self.problem;
+        let residual = &self.iterate.residual;
         // By the triangle inequality, most terms cannot have come near 1 since they were last measured.
-        let (problem, residual) = (self.problem, &self.iterate.residual);
         let moved = residual.iter().zip(&self.surveyed).map(|(now, then)| (now - then).powi(2)).sum::<f64>().sqrt();
-        self.roots.iter_mut().zip(problem.norm_bounds()).for_each(|(root, norm)| *root += norm.sqrt() * moved);
+        for (root, norm) in self.roots.iter_mut().zip(problem.norm_bounds()) {
+            *root += norm.sqrt() * moved;
+        }
         self.surveyed.clone_from(residual);
-        let (held, penalties) =
-            (self.iterate.blocks.iter().map(|block| block.term).sorted().collect_vec(), &self.penalties);
-        let limit = |term: usize| penalties[term].hilbert / 2.0;
+        let held = self.iterate.blocks.iter().map(|block| block.term).sorted().collect_vec();
+        let limit = |term: usize| self.penalties[term].hilbert / 2.0;
         let suspects = allowed
             .iter()
             .copied()
@@ -249,20 +262,26 @@ impl<'a> Solver<'a> {
         if self.iterate.blocks.iter().any(TermBlock::is_active) {
             let enough = suspects.iter().map(|&term| limit(term).powi(2)).collect_vec();
             let forms = problem.grams.quadratic_forms(&suspects, residual, &enough, &problem.monitor)?;
-            suspects.iter().zip(forms).for_each(|(&term, form)| self.roots[term] = form.max(0.0).sqrt());
+            for (&term, form) in suspects.iter().zip(forms) {
+                self.roots[term] = form.max(0.0).sqrt();
+            }
         } else {
-            suspects.iter().for_each(|&term| self.roots[term] = problem.forms[term].max(0.0).sqrt());
+            for &term in &suspects {
+                self.roots[term] = problem.forms[term].max(0.0).sqrt();
+            }
         }
-        let scores = suspects.into_iter().map(|term| (term, self.roots[term] / limit(term)));
-        Ok(scores.filter(|&(_, score)| score > 1.0).sorted_by(|a, b| b.1.total_cmp(&a.1)).collect())
+        let scored = suspects.into_iter().map(|term| Violator { term, score: self.roots[term] / limit(term) });
+        Ok(scored.filter(|suspect| suspect.score > 1.0).sorted_by(|a, b| b.score.total_cmp(&a.score)).collect())
     }
 
     /// Gives the worst violators a block: at most doubling the working set, since most early
     /// violations vanish once the large terms are fitted.
-    fn admit(&mut self, violators: &[(usize, f64)]) -> Result<Vec<Direction>> {
+    fn admit(&mut self, violators: &[Violator]) -> Result<Vec<Direction>> {
         let first = self.iterate.blocks.len();
-        let admitted =
-            violators.iter().take(first.max(12)).map(|&(term, _)| TermBlock::new(term, self.penalties[term]));
+        let admitted = violators
+            .iter()
+            .take(first.max(12))
+            .map(|&Violator { term, .. }| TermBlock::new(term, self.penalties[term]));
         self.iterate.blocks.extend(admitted);
         self.probe(&Vec::from_iter(first..self.iterate.blocks.len()))
     }

@@ -19,7 +19,8 @@ fn is_tiny(frc: f64) -> bool {
     frc > TINY_FRC
 }
 
-/// Such a penalty is solved only where a few rounds exhaust the terms' spaces.
+/// Whether round-off normally keeps the gap above [`fair_gap`]. Such a penalty is solved only where a few rounds
+/// exhaust the terms' spaces.
 pub(super) fn needs_luck(frc: f64, tol: f64) -> bool {
     LEAST_GAP_PER_FRC * frc > fair_gap(tol)
 }

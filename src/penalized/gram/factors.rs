@@ -22,11 +22,18 @@ pub(super) struct InputFactors {
     diagonal: Vec<f64>,
 }
 
-/// The rank that a design of this size can afford, and whether it leaves only round-off.
-pub(super) fn rank(kernel: Kernel, values: usize) -> (usize, bool) {
+/// Where a kernel's expansion is cut.
+pub(super) struct Truncation {
+    pub(super) rank: usize,
+    /// Whether the remainder is only round-off.
+    pub(super) is_exact: bool,
+}
+
+/// The highest rank that a design of so many values can afford.
+pub(super) fn truncation(kernel: Kernel, values: usize) -> Truncation {
     let modes = Modes::of(kernel).variances.len();
     let rank = modes.min(MAX_RANK).min(MAX_VALUES / values);
-    (rank, rank == modes)
+    Truncation { rank, is_exact: rank == modes }
 }
 
 impl InputFactors {
@@ -50,7 +57,8 @@ impl Prefixes {
     pub(super) fn new(kernel: Kernel, order: usize, rank: usize, most: usize) -> Option<Self> {
         let variances = &Modes::of(kernel).variances;
         let least = variances.get(rank).map_or(f64::EPSILON / 16.0, |next| next / variances[0]);
-        let (mut shares, mut steps) = (vec![1.0], Vec::new());
+        let mut shares = vec![1.0];
+        let mut steps = Vec::new();
         for _ in 1..order {
             let share = |(prefix, k): (usize, usize)| shares[prefix] * variances[k] / variances[0];
             let step = (0..shares.len()).cartesian_product(0..rank).filter(|&pair| share(pair) > least).collect_vec();
@@ -79,8 +87,8 @@ impl Leading<'_> {
         let width = self.last(batch).ncols();
         let mut values = vec![1.0; width];
         for (step, input) in self.prefixes.steps.iter().zip(&self.inputs) {
-            let (factors, mut longer) =
-                (input.batches[batch].as_slice().expect("row-major"), Vec::with_capacity(step.len() * width));
+            let factors = input.batches[batch].as_slice().expect("row-major");
+            let mut longer = Vec::with_capacity(step.len() * width);
             for &(prefix, k) in step {
                 longer.extend(
                     values[prefix * width..][..width].iter().zip(&factors[k * width..][..width]).map(|(a, b)| a * b),
@@ -96,15 +104,18 @@ impl Leading<'_> {
         let squares = |rows: ArrayView2<f64>| {
             let mut sums = [0.0; BATCH];
             for row in rows.to_slice().expect("row-major").chunks(rows.ncols()) {
-                sums.iter_mut().zip(row).for_each(|(sum, value)| *sum += value * value);
+                for (sum, value) in sums.iter_mut().zip(row) {
+                    *sum += value * value;
+                }
             }
             sums
         };
-        let (mut sum, mut slack) =
-            (Array2::zeros((self.prefixes.steps.last().map_or(1, Vec::len), self.prefixes.rank)), 0.0);
+        let mut sum = Array2::zeros((self.prefixes.steps.last().map_or(1, Vec::len), self.prefixes.rank));
+        let mut slack = 0.0;
         for (batch, weights) in weights.chunks(BATCH).enumerate() {
             monitor.check()?;
-            let (prefixes, last) = (self.prefixes(batch), self.last(batch));
+            let prefixes = self.prefixes(batch);
+            let last = self.last(batch);
             sum += &product(prefixes.view(), (&last * &aview1(weights)).t());
             for (row, weight, prefix, last) in izip!(batch * BATCH.., weights, squares(prefixes.view()), squares(last))
             {
@@ -124,7 +135,7 @@ impl Leading<'_> {
 
     /// The leading part times a vector.
     pub(super) fn product(&self, weights: &[f64], monitor: &Monitor) -> Result<Vec<f64>> {
-        let coefficients = self.project(weights, monitor)?.0;
+        let (coefficients, _) = self.project(weights, monitor)?;
         let batch = |batch: usize| {
             (product(coefficients.view(), self.last(batch)) * self.prefixes(batch)).sum_axis(Axis(0)).to_vec()
         };

@@ -9,14 +9,15 @@ use rayon::prelude::*;
 
 use super::{
     GramMatrices, Operator,
-    factors::{self, InputFactors, Leading, Prefixes},
+    factors::{self, InputFactors, Leading, Prefixes, Truncation},
     sweeps::{self, Ranked},
 };
 use crate::{Monitor, Result, Term, linalg::dot};
 
 /// From these many rows on, sweeps beat tiles for a term of each order.
 const SWEPT_ROWS: [usize; sweeps::MAX_ORDER] = [700, 2500, 12_000, 90_000];
-/// Factors beat tiles when there are this many rows for each of the term's products of factors, and at least as many as for a pair's sweeps.
+/// Factors beat tiles when there are this many rows for each of the term's products of factors, and at least as many
+/// as for a pair's sweeps.
 const ROWS_PER_PRODUCT: usize = 2;
 /// Bounds are tried at these ranks in turn.
 const RANKS: [usize; 3] = [8, 16, factors::MAX_RANK];
@@ -35,7 +36,8 @@ impl GramMatrices {
     }
 
     fn leading(&self, term: usize, rank: usize) -> Option<Leading<'_>> {
-        let (inputs, held) = (&self.terms()[term], factors::rank(self.kernel(), self.x().len()).0);
+        let inputs = &self.terms()[term];
+        let held = factors::truncation(self.kernel(), self.x().len()).rank;
         let factors = |&input: &usize| {
             self.prepared(input).factors.get_or_init(|| InputFactors::new(self.kernel(), self.x().column(input), held))
         };
@@ -48,7 +50,8 @@ impl GramMatrices {
 
     /// `None` where tiles are quicker.
     fn near_linear_product(&self, term: usize, weights: &[f64], monitor: &Monitor) -> Result<Option<Vec<f64>>> {
-        if let (rank, true) = factors::rank(self.kernel(), self.x().len()) {
+        let Truncation { rank, is_exact } = factors::truncation(self.kernel(), self.x().len());
+        if is_exact {
             return self.leading(term, rank).map(|leading| leading.product(weights, monitor)).transpose();
         }
         let inputs = &self.terms()[term];
@@ -62,12 +65,18 @@ impl GramMatrices {
 
     fn near_linear_form(&self, term: usize, weights: &[f64], enough: f64, monitor: &Monitor) -> Result<Option<f64>> {
         // A main effect's exact sweep is as quick as any bound, and a pair's as quick as the finest.
-        let (mut lower, mut scaled_slack) = (0.0, 0.0);
-        for &rank in &RANKS[..[0, 2, 3][self.terms()[term].len().min(3) - 1]] {
+        let ranks = match self.terms()[term].len() {
+            1 => &[],
+            2 => &RANKS[..2],
+            _ => &RANKS[..],
+        };
+        let mut lower = 0.0;
+        let mut scaled_slack = 0.0;
+        for &rank in ranks {
             // The slack falls at best with the cube of the rank.
             let cube = (rank as f64).powi(3);
-            if let Some(leading) =
-                (lower + 0.5 * scaled_slack / cube <= enough).then(|| self.leading(term, rank)).flatten()
+            if lower + 0.5 * scaled_slack / cube <= enough
+                && let Some(leading) = self.leading(term, rank)
             {
                 let upper;
                 (lower, upper) = leading.form(weights, monitor)?;
@@ -87,15 +96,20 @@ impl Operator for GramMatrices {
             return self.plan(terms).products(self.points(), weights, monitor);
         }
         let mut products = Array2::zeros(weights.dim());
+        // Returns the row if it is left to the tiles.
         let fill = |(row, mut product): (usize, ndarray::ArrayViewMut1<f64>)| {
             let found = self.near_linear_product(terms[row], &weights.row(row).to_vec(), monitor)?;
-            Ok(found.map(|values| product.assign(&aview1(&values))).is_none().then_some(row))
+            let Some(values) = found else { return Ok(Some(row)) };
+            product.assign(&aview1(&values));
+            Ok(None)
         };
         let rows = products.axis_iter_mut(Axis(0)).into_par_iter().with_max_len(1).enumerate();
         let left = rows.map(fill).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect_vec();
         let plan = self.plan(&left.iter().map(|&row| terms[row]).collect_vec());
         let tiled = plan.products(self.points(), weights.select(Axis(0), &left).view(), monitor)?;
-        left.into_iter().zip(tiled.rows()).for_each(|(row, values)| products.row_mut(row).assign(&values));
+        for (row, values) in left.into_iter().zip(tiled.rows()) {
+            products.row_mut(row).assign(&values);
+        }
         Ok(products)
     }
 
@@ -137,7 +151,9 @@ mod tests {
     fn design(kernel: Kernel, rows: usize) -> (GramMatrices, Array2<f64>) {
         let mut rng = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(0);
         let mut x = Array2::from_shape_simple_fn((rows, 4), || (200.0 * rng.random::<f64>()).round() / 200.0);
-        x.rows_mut().into_iter().for_each(|mut row| row[1] = 0.9 * row[0] + 0.1 * row[1]);
+        for mut row in x.rows_mut() {
+            row[1] = 0.9 * row[0] + 0.1 * row[1];
+        }
         let grams = GramMatrices::new(x.view(), GramOptions { kernel, max_order: Some(4), input_names: None }).unwrap();
         (grams, Array2::from_shape_simple_fn((1, rows), || rng.random::<f64>() - 0.4))
     }
@@ -145,8 +161,10 @@ mod tests {
     #[test]
     fn near_linear_routes_agree_with_tiles() {
         for kernel in Kernel::ALL {
-            let ((grams, weights), monitor) = (design(kernel, 4500), Monitor::default());
-            let (w, (rank, complete)) = (weights.as_slice().unwrap(), factors::rank(kernel, 1));
+            let (grams, weights) = design(kernel, 4500);
+            let monitor = Monitor::default();
+            let w = weights.as_slice().unwrap();
+            let Truncation { rank, is_exact } = factors::truncation(kernel, 1);
             let factors = (0..4).map(|input| InputFactors::new(kernel, grams.x().column(input), rank)).collect_vec();
             let ranked = (0..4).filter_map(|input| Ranked::new(kernel, grams.x().column(input))).collect_vec();
             for term in [0, 4, 10, 14] {
@@ -156,16 +174,17 @@ mod tests {
                     prefixes: Prefixes::new(kernel, inputs.len(), rank, usize::MAX).unwrap(),
                 };
                 let expected = grams.plan(&[term]).products(grams.points(), weights.view(), &monitor).unwrap();
-                let found = match complete {
-                    true => leading(rank).product(w, &monitor),
-                    false => sweeps::product(&inputs.iter().map(|&input| &ranked[input]).collect_vec(), w, &monitor),
+                let found = if is_exact {
+                    leading(rank).product(w, &monitor)
+                } else {
+                    sweeps::product(&inputs.iter().map(|&input| &ranked[input]).collect_vec(), w, &monitor)
                 };
                 assert!(
                     (&expected - &aview1(&found.unwrap())).iter().all(|error| error.abs() < 1e-10),
                     "{kernel} {inputs:?}"
                 );
-                let (form, (lower, upper)) =
-                    (expected.row(0).dot(&aview1(w)), leading(rank.min(3)).form(w, &monitor).unwrap());
+                let form = expected.row(0).dot(&aview1(w));
+                let (lower, upper) = leading(rank.min(3)).form(w, &monitor).unwrap();
                 assert!(lower <= form * (1.0 + 1e-9) && form <= upper * (1.0 + 1e-9), "{kernel} {inputs:?}");
             }
         }

@@ -66,9 +66,12 @@ impl Spectrum {
 
     fn product(&self, weights: &[f64]) -> Vec<f64> {
         let vectors = self.vectors.as_slice().expect("row-major");
-        let (mut coordinates, mut product) = (vec![0.0; weights.len()], vec![0.0; weights.len()]);
+        let mut coordinates = vec![0.0; weights.len()];
+        let mut product = vec![0.0; weights.len()];
         row_dots(vectors, weights, &mut coordinates);
-        coordinates.iter_mut().zip(&self.values).for_each(|(coordinate, value)| *coordinate *= value);
+        for (coordinate, value) in coordinates.iter_mut().zip(&self.values) {
+            *coordinate *= value;
+        }
         add_rows(vectors, &coordinates, 1.0, &mut product);
         product
     }

@@ -13,8 +13,9 @@ use crate::{Kernel, Monitor, Result, penalized::kernel::Halves};
 
 /// The most inputs in a term that can be swept.
 pub(super) const MAX_ORDER: usize = 4;
-/// So few points are paired directly, and so many are worth a task of their own.
+/// Up to this many points are paired directly.
 const DIRECT: usize = 16;
+/// This many points are worth a task of their own.
 const PARALLEL: usize = 2048;
 
 /// One input's points, ranked. Ties fall either way, since the two halves agree there.
@@ -30,7 +31,9 @@ impl Ranked {
         let halves = x.iter().map(|&x| kernel.halves(x)).collect::<Option<_>>()?;
         let order = (0..x.len() as u32).sorted_by(|&a, &b| x[a as usize].total_cmp(&x[b as usize])).collect_vec();
         let mut ranks = vec![0; x.len()];
-        order.iter().zip(0..).for_each(|(&row, rank)| ranks[row as usize] = rank);
+        for (&row, rank) in order.iter().zip(0..) {
+            ranks[row as usize] = rank;
+        }
         Some(Self { order, ranks, halves })
     }
 }
@@ -83,8 +86,8 @@ impl<const ORDER: usize, const FEATURES: usize> Sweeps<'_, ORDER, FEATURES> {
             monitor,
         };
         let item = |&row: &u32| Item { point: inputs[0].ranks[row as usize], sides: 0 };
-        let (mut items, mut values) =
-            (inputs[ORDER - 1].order.iter().map(item).collect_vec(), vec![0.0; weights.len()]);
+        let mut items = inputs[ORDER - 1].order.iter().map(item).collect_vec();
+        let mut values = vec![0.0; weights.len()];
         sweeps.split(0, (0, weights.len() as u32), &mut items, &mut Sums { first: 0, values: &mut values })?;
         Ok(inputs[0].ranks.iter().map(|&rank| values[rank as usize]).collect())
     }
@@ -121,7 +124,8 @@ impl<const ORDER: usize, const FEATURES: usize> Sweeps<'_, ORDER, FEATURES> {
             self.split(level, (low, middle), lower, sums)?;
             return self.split(level, (middle, high), upper, sums);
         }
-        let (first, (below, above)) = (sums.first, sums.values.split_at_mut((middle - sums.first) as usize));
+        let first = sums.first;
+        let (below, above) = sums.values.split_at_mut((middle - first) as usize);
         let (lower, upper) = rayon::join(
             || self.split(0, (low, middle), lower, &mut Sums { first, values: below }),
             || self.split(0, (middle, high), upper, &mut Sums { first: middle, values: above }),
@@ -167,8 +171,11 @@ impl<const ORDER: usize, const FEATURES: usize> WithSimd for Sweep<'_, '_, ORDER
             for step in 0..self.items.len() {
                 let position = if upper == 1 { step } else { self.items.len() - 1 - step };
                 let item = self.items[position];
-                let (point, sides) = (&self.points[item.point as usize], item.sides as usize & opposite);
-                let (heard, told) = (point.halves[ORDER - 1][upper], point.halves[ORDER - 1][1 - upper]);
+                let point = &self.points[item.point as usize];
+                let sides = item.sides as usize & opposite;
+                // The half that multiplies the running sums, and the half that is added to them.
+                let reading = point.halves[ORDER - 1][upper];
+                let adding = point.halves[ORDER - 1][1 - upper];
                 let mut total = [0.0; 4];
                 #[expect(clippy::needless_range_loop, reason = "it indexes the inner arrays")]
                 for feature in 0..FEATURES {
@@ -176,17 +183,18 @@ impl<const ORDER: usize, const FEATURES: usize> WithSimd for Sweep<'_, '_, ORDER
                     for k in 0..ORDER - 1 {
                         factor *= point.halves[k][sides >> k & 1][feature / 3usize.pow(k as u32) % 3];
                     }
-                    let (others, mut own) = (running[sides ^ opposite][feature], running[sides][feature]);
+                    let others = running[sides ^ opposite][feature];
+                    let mut own = running[sides][feature];
                     for lane in 0..4 {
                         total[lane] += factor * others[lane];
-                        own[lane] += factor * (point.weight * told[lane]);
+                        own[lane] += factor * (point.weight * adding[lane]);
                     }
                     running[sides][feature] = own;
                 }
                 // With one input nothing is split, and a point meets itself here.
                 let itself = if ORDER == 1 && upper == 1 { point.weight } else { 0.0 };
                 for lane in 0..4 {
-                    totals[position][lane] += heard[lane] * (total[lane] + itself * told[lane]);
+                    totals[position][lane] += reading[lane] * (total[lane] + itself * adding[lane]);
                 }
             }
         }

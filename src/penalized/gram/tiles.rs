@@ -40,7 +40,9 @@ impl Plan {
             [input] => input_tile(*input),
             _ => inputs.len() + prefix.len() - 1,
         };
-        let (mut steps, mut tiles, mut held): (_, _, &[usize]) = (Vec::new(), 1 + inputs.len(), &[]);
+        let mut steps = Vec::new();
+        let mut tiles = 1 + inputs.len();
+        let mut held: &[usize] = &[];
         for term in (0..terms.len()).sorted_by_key(|&term| terms[term]) {
             let (&last, prefix) = terms[term].split_last().expect("terms are not empty");
             let shared = held.iter().zip(prefix).take_while(|(a, b)| a == b).count();
@@ -51,7 +53,8 @@ impl Plan {
                     right: input_tile(prefix[length]),
                     into,
                 });
-                (tiles, held) = (tiles.max(into + 1), prefix);
+                tiles = tiles.max(into + 1);
+                held = prefix;
             }
             steps.push(TileStep::Apply { left: prefix_tile(prefix), right: input_tile(last), term });
         }
@@ -77,7 +80,8 @@ impl Plan {
         weights: ArrayView2<f64>,
         monitor: &Monitor,
     ) -> Result<Vec<f64>> {
-        let (once, twice) = (Blocked::new(weights), Blocked::new((&weights * 2.0).view()));
+        let once = Blocked::new(weights);
+        let twice = Blocked::new((&weights * 2.0).view());
         let of_block = |row: usize| {
             let mut sums = vec![Lanes::ZERO; self.terms];
             for column in row..points.blocks() {
@@ -92,7 +96,11 @@ impl Plan {
         for batch in &(0..points.blocks()).chunks(256) {
             let parts: Vec<_> =
                 batch.collect_vec().into_par_iter().with_max_len(1).map(of_block).collect::<Result<_>>()?;
-            parts.iter().for_each(|part| forms.iter_mut().zip(part).for_each(|(form, part)| *form += part));
+            for part in &parts {
+                for (form, part) in forms.iter_mut().zip(part) {
+                    *form += part;
+                }
+            }
         }
         Ok(forms)
     }
@@ -129,7 +137,9 @@ impl Blocked {
         let vectors = rows.nrows();
         let mut lanes = vec![Lanes::ZERO; vectors * rows.ncols().div_ceil(BLOCK)];
         for (vector, row) in rows.rows().into_iter().enumerate() {
-            row.iter().enumerate().for_each(|(i, &value)| lanes[i / BLOCK * vectors + vector].0[i % BLOCK] = value);
+            for (i, &value) in row.iter().enumerate() {
+                lanes[i / BLOCK * vectors + vector].0[i % BLOCK] = value;
+            }
         }
         Self { vectors, lanes }
     }
@@ -167,7 +177,8 @@ struct Symmetric<'a> {
 
 impl Symmetric<'_> {
     fn within(&self, mut span: Span) -> Result<()> {
-        let (terms, work) = (self.plan.terms, span.sums.len().pow(2) / self.plan.terms / 2);
+        let terms = self.plan.terms;
+        let work = span.sums.len().pow(2) / terms / 2;
         if span.sums.len() == terms {
             let block = (self.points, span.first);
             self.plan.apply(block, block, self.weights.block(span.first), span.sums, None);
@@ -179,7 +190,8 @@ impl Symmetric<'_> {
     }
 
     fn between(&self, mut rows: Span, mut columns: Span) -> Result<()> {
-        let (terms, work) = (self.plan.terms, rows.sums.len() * columns.sums.len() / self.plan.terms);
+        let terms = self.plan.terms;
+        let work = rows.sums.len() * columns.sums.len() / terms;
         if work == terms {
             let mirror = Mirror { weights: self.weights.block(rows.first), sums: columns.sums };
             let weights = self.weights.block(columns.first);
@@ -187,7 +199,8 @@ impl Symmetric<'_> {
             return self.monitor.check();
         }
         if work > 0 {
-            let ((mut top, mut bottom), (mut left, mut right)) = (rows.halves(terms), columns.halves(terms));
+            let (mut top, mut bottom) = rows.halves(terms);
+            let (mut left, mut right) = columns.halves(terms);
             both(
                 work / 2,
                 || self.between(top.borrow(), left.borrow()),
@@ -225,7 +238,8 @@ impl WithSimd for BlockPair<'_, '_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let ((rows, row_block), (columns, column_block)) = (self.rows, self.columns);
+        let (rows, row_block) = self.rows;
+        let (columns, column_block) = self.columns;
         let mut tiles = vec![[Lanes([1.0; BLOCK]); STRIP]; self.plan.tiles];
         for lane in (0..rows.rows_in(row_block)).step_by(STRIP) {
             for (tile, &input) in tiles[1..].iter_mut().zip(&self.plan.inputs) {

@@ -57,7 +57,8 @@ impl Kernel {
 
     /// `None` for the kernels that are smooth across the diagonal, which have low rank instead.
     pub(crate) fn halves(self, x: f64) -> Option<Halves> {
-        let (centring, rising) = (self.mean(x) / self.total_mean().sqrt(), (2.0 * x).exp());
+        let centring = self.mean(x) / self.total_mean().sqrt();
+        let rising = (2.0 * x).exp();
         match self {
             Self::Matern => Some([
                 [rising, -2.0 * x * rising, -centring, 0.0],

@@ -115,8 +115,10 @@ impl Points {
     ) {
         let own = &self.factors[first_row / BLOCK * self.inputs + input];
         let other = &columns.factors[block * columns.inputs + input];
-        let (one, two) = (simd.splat_f64s(1.0), simd.splat_f64s(2.0));
-        // A macro, since a closure might not be inlined and would then lose the target features.
+        let one = simd.splat_f64s(1.0);
+        let two = simd.splat_f64s(2.0);
+        // A macro, since a closure might not be inlined and would then lose the target features. Each
+        // argument is a pair: the value at the row, and the values at the columns.
         macro_rules! centred {
             (|$x:pat, $rising:pat, $falling:pat_param| $base:expr) => {
                 for (offset, row) in tile.iter_mut().enumerate() {
@@ -180,7 +182,9 @@ impl WithSimd for DenseMatrix<'_> {
                 for &input in self.inputs {
                     self.rows.fill(simd, input, strip * STRIP, self.columns, block, &mut tile);
                     for (row, factors) in rows.chunks_mut(width).zip(&tile) {
-                        row[block * BLOCK..].iter_mut().zip(&factors.0).for_each(|(entry, factor)| *entry *= factor);
+                        for (entry, factor) in row[block * BLOCK..].iter_mut().zip(&factors.0) {
+                            *entry *= factor;
+                        }
                     }
                 }
             }
