@@ -11,7 +11,16 @@ from ._jobs import Job
 from ._penalized import Penalties, Problem
 
 __all__ = [
+    "DEFAULT_ALL_TERMS",
+    "DEFAULT_CORRECTION",
+    "DEFAULT_KERNEL",
+    "DEFAULT_MAX_ITER",
+    "DEFAULT_MAX_STEPS",
+    "DEFAULT_RATIO",
+    "DEFAULT_SPECTRA_TOL",
+    "DEFAULT_TOL",
     "MAX_THREADS",
+    "MIN_ROWS",
     "VERSION",
     "Fit",
     "Matrices",
@@ -37,6 +46,15 @@ __all__ = [
 
 VERSION: str
 MAX_THREADS: int
+MIN_ROWS: int
+DEFAULT_ALL_TERMS: bool
+DEFAULT_CORRECTION: bool
+DEFAULT_KERNEL: str
+DEFAULT_MAX_ITER: int
+DEFAULT_MAX_STEPS: int
+DEFAULT_RATIO: float
+DEFAULT_SPECTRA_TOL: float
+DEFAULT_TOL: float
 
 @final
 class Matrices:
@@ -107,11 +125,9 @@ def load(path: str | os.PathLike[str]) -> Model | Models | Fit: ...
 def mu_max(arguments: Problem, job: Job) -> float: ...
 def group_lasso(arguments: Problem, mu_g: float, job: Job) -> Fit: ...
 def solve_grid(arguments: Problem, penalties: Penalties, start: Sequence[Fit] | None, job: Job) -> list[Fit]: ...
-def group_lasso_q(
-    arguments: Problem, q: int, ratio: float, max_steps: int, job: Job
-) -> tuple[list[float], list[int], Fit]: ...
+def group_lasso_q(arguments: Problem, q: int, ratio: float, max_steps: int, job: Job) -> dict[str, Any]: ...
 def fit_qmax(
     arguments: Problem, qmax: int, gamma: Sequence[float], ratio: float, max_steps: int, job: Job
-) -> tuple[tuple[list[float], list[int], Fit], list[Fit]]: ...
+) -> tuple[dict[str, Any], list[Fit]]: ...
 def cross_validate(arguments: Problem, penalties: Penalties, folds: int, seed: int, job: Job) -> dict[str, Any]: ...
 def prediction_error(fits: Sequence[Fit], gammas: int, x: Floats, y: Floats, job: Job) -> tuple[Floats, int]: ...

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from ._arguments import Floats, count, frozen, number, optional_count, read_only
-from ._core import Matrices, Spectra
+from ._core import DEFAULT_CORRECTION, DEFAULT_KERNEL, DEFAULT_SPECTRA_TOL, Matrices, Spectra
 from ._jobs import Job
 from ._tables import Table, read_inputs
 
@@ -84,7 +84,7 @@ class GramSpectra:
         return f"GramSpectra({self.matrices.kernel}, {sizes})"
 
 
-def gram_matrices(X: Any, *, kernel: str = "matern", max_order: int | None = None) -> GramMatrices:
+def gram_matrices(X: Any, *, kernel: str = DEFAULT_KERNEL, max_order: int | None = None) -> GramMatrices:
     """The Gram matrices of every term of up to `max_order` inputs, which is min(3, d) by default.
 
     Args:
@@ -99,10 +99,10 @@ def gram_matrices(X: Any, *, kernel: str = "matern", max_order: int | None = Non
 def gram_spectra(
     X: Any,
     *,
-    kernel: str = "matern",
+    kernel: str = DEFAULT_KERNEL,
     max_order: int | None = None,
-    correction: bool = True,
-    tol: float = 1e-8,
+    correction: bool = DEFAULT_CORRECTION,
+    tol: float = DEFAULT_SPECTRA_TOL,
     verbose: bool = False,
     n_threads: int | None = None,
     progress: bool | None = None,

@@ -12,7 +12,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _core
@@ -22,7 +21,7 @@ from ._jobs import Job
 from ._penalized_results import CrossValidation, FitGrid, PenalizedFit, QmaxFit, SupportSearch
 from ._tables import Table, read_response
 
-TOL, MAX_ITER = 1e-6, 1000
+DEFAULT_FOLDS = 5
 Grams = GramMatrices | GramSpectra
 
 
@@ -33,7 +32,9 @@ class ConvergenceWarning(RuntimeWarning):
 class Problem:
     """What every solver is given. The core reads `grams`, `y`, `tol` and `max_iter`."""
 
-    def __init__(self, grams: Grams, y: Any, tol: float = TOL, max_iter: int = MAX_ITER) -> None:
+    def __init__(
+        self, grams: Grams, y: Any, tol: float = _core.DEFAULT_TOL, max_iter: int = _core.DEFAULT_MAX_ITER
+    ) -> None:
         if not isinstance(grams, Grams):
             raise TypeError(
                 f"grams must come from gram_matrices or gram_spectra, but is of type {type(grams).__name__}"
@@ -50,10 +51,6 @@ class Problem:
                 f"raise max_iter from {self.max_iter}, or raise tol or mu if round-off is the limit"
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
-
-    def search(self, tried: Sequence[float], sizes: Sequence[int], core: _core.Fit) -> SupportSearch:
-        fit = PenalizedFit._from_core(core, self.matrices)
-        return SupportSearch(frozen(np.array(tried)), tuple(sizes), fit.mu_g, fit)
 
 
 @dataclass(frozen=True)
@@ -79,8 +76,8 @@ def group_lasso(
     y: Any,
     *,
     mu_g: float,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
+    tol: float = _core.DEFAULT_TOL,
+    max_iter: int = _core.DEFAULT_MAX_ITER,
     verbose: bool = False,
     n_threads: int | None = None,
     progress: bool | None = None,
@@ -98,10 +95,10 @@ def group_lasso_q(
     y: Any,
     *,
     q: int,
-    ratio: float = 100,
-    max_steps: int = 30,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
+    ratio: float = _core.DEFAULT_RATIO,
+    max_steps: int = _core.DEFAULT_MAX_STEPS,
+    tol: float = _core.DEFAULT_TOL,
+    max_iter: int = _core.DEFAULT_MAX_ITER,
     verbose: bool = False,
     n_threads: int | None = None,
     progress: bool | None = None,
@@ -112,8 +109,8 @@ def group_lasso_q(
     """
     problem = Problem(grams, y, tol, max_iter)
     with Job("group_lasso_q", n_threads, verbose=verbose, progress=progress) as job:
-        parts = _core.group_lasso_q(problem, count("q", q), number("ratio", ratio), count("max_steps", max_steps), job)
-    search = problem.search(*parts)
+        fields = _core.group_lasso_q(problem, count("q", q), number("ratio", ratio), count("max_steps", max_steps), job)
+    search = SupportSearch._from_core(fields, problem.matrices)
     problem.warn_above_tolerance([search.fit.duality_gap])
     return search
 
@@ -127,9 +124,9 @@ def ridge_group_sparse(
     start: PenalizedFit | Sequence[PenalizedFit] | None = None,
     mu_weights: ArrayLike | None = None,
     gamma_weights: ArrayLike | None = None,
-    all_terms: bool = True,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
+    all_terms: bool = _core.DEFAULT_ALL_TERMS,
+    tol: float = _core.DEFAULT_TOL,
+    max_iter: int = _core.DEFAULT_MAX_ITER,
     verbose: bool = False,
     n_threads: int | None = None,
     progress: bool | None = None,
@@ -165,13 +162,13 @@ def fit_grid(
     X: Any,
     y: Any,
     *,
-    kernel: str = "matern",
+    kernel: str = _core.DEFAULT_KERNEL,
     max_order: int | None = None,
     gamma: ArrayLike,
     frc: ArrayLike,
-    all_terms: bool = True,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
+    all_terms: bool = _core.DEFAULT_ALL_TERMS,
+    tol: float = _core.DEFAULT_TOL,
+    max_iter: int = _core.DEFAULT_MAX_ITER,
     verbose: bool = False,
     n_threads: int | None = None,
     progress: bool | None = None,
@@ -189,14 +186,14 @@ def fit_qmax(
     X: Any,
     y: Any,
     *,
-    kernel: str = "matern",
+    kernel: str = _core.DEFAULT_KERNEL,
     max_order: int | None = None,
     gamma: ArrayLike,
     qmax: int,
-    ratio: float = 100,
-    max_steps: int = 30,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
+    ratio: float = _core.DEFAULT_RATIO,
+    max_steps: int = _core.DEFAULT_MAX_STEPS,
+    tol: float = _core.DEFAULT_TOL,
+    max_iter: int = _core.DEFAULT_MAX_ITER,
     verbose: bool = False,
     n_threads: int | None = None,
     progress: bool | None = None,
@@ -205,8 +202,10 @@ def fit_qmax(
     problem = Problem(gram_matrices(X, kernel=kernel, max_order=max_order), y, tol, max_iter)
     gammas, steps = number_list("gamma", gamma), count("max_steps", max_steps)
     with Job("fit_qmax", n_threads, verbose=verbose, progress=progress) as job:
-        parts, cores = _core.fit_qmax(problem, count("qmax", qmax), gammas, number("ratio", ratio), steps, job)
-    result = QmaxFit(problem.search(*parts), FitGrid._from_core(cores, gammas, problem.matrices))
+        fields, cores = _core.fit_qmax(problem, count("qmax", qmax), gammas, number("ratio", ratio), steps, job)
+    result = QmaxFit(
+        SupportSearch._from_core(fields, problem.matrices), FitGrid._from_core(cores, gammas, problem.matrices)
+    )
     problem.warn_above_tolerance(fit.duality_gap for fit in (result.search.fit, *result.grid))
     return result
 
@@ -215,15 +214,15 @@ def cross_validate(
     X: Any,
     y: Any,
     *,
-    kernel: str = "matern",
+    kernel: str = _core.DEFAULT_KERNEL,
     max_order: int | None = None,
     gamma: ArrayLike,
     frc: ArrayLike,
-    folds: int = 5,
+    folds: int = DEFAULT_FOLDS,
     random_state: int = 0,
-    all_terms: bool = True,
-    tol: float = TOL,
-    max_iter: int = MAX_ITER,
+    all_terms: bool = _core.DEFAULT_ALL_TERMS,
+    tol: float = _core.DEFAULT_TOL,
+    max_iter: int = _core.DEFAULT_MAX_ITER,
     verbose: bool = False,
     n_threads: int | None = None,
     progress: bool | None = None,

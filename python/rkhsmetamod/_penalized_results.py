@@ -10,7 +10,7 @@ from typing import Any, overload
 import numpy as np
 
 from . import _core
-from ._arguments import Floats, read_only
+from ._arguments import Floats, frozen, read_only
 from ._core import Fit
 from ._grams import GramMatrices, Term
 from ._html import view
@@ -161,6 +161,11 @@ class SupportSearch:
     sizes: tuple[int, ...]
     mu_g: float
     fit: PenalizedFit
+
+    @classmethod
+    def _from_core(cls, fields: dict[str, Any], grams: GramMatrices) -> SupportSearch:
+        fit = PenalizedFit._from_core(fields["fit"], grams)
+        return cls(frozen(np.array(fields["mu_g_tried"])), tuple(fields["sizes"]), fit.mu_g, fit)
 
     def __repr__(self) -> str:
         return f"SupportSearch({len(self.fit.support)} terms at mu_g={self.mu_g:.4g}, {len(self.sizes)} tried)"

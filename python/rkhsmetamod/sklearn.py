@@ -11,11 +11,12 @@ from numpy.typing import ArrayLike
 from ._arguments import Floats
 from ._columns import LARGE, holds_labels
 from ._containers import as_frame
+from ._core import DEFAULT_KERNEL, MIN_ROWS
 from ._extras import require
 from ._fit import fit
 from ._indices import SobolIndices
 from ._laws import is_salib_problem, salib_names
-from ._penalized import cross_validate, fit_grid
+from ._penalized import DEFAULT_FOLDS, cross_validate, fit_grid
 from ._tables import pick_columns, read_inputs
 
 require("sklearn")
@@ -98,7 +99,7 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
             validate_data(self, X, y, skip_check_array=True)
             table, response = X, np.asarray(y)
         else:
-            table, response = validate_data(self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=3)
+            table, response = validate_data(self, X, y, multi_output=True, y_numeric=True, ensure_min_samples=MIN_ROWS)
             # The checked array has lost a frame's labels, and may have rounded large integers.
             if self._labels is not None or (np.abs(table) >= float(LARGE)).any():
                 table = X
@@ -143,11 +144,11 @@ class RidgeGroupSparseRegressor(_Regressor):
     def __init__(
         self,
         *,
-        kernel: str = "matern",
+        kernel: str = DEFAULT_KERNEL,
         max_order: int | None = None,
         frc: ArrayLike = (4, 16, 64, 256),
         gamma: ArrayLike = 0.01,
-        folds: int = 5,
+        folds: int = DEFAULT_FOLDS,
         n_threads: int | None = None,
         random_state: Any = 0,
     ) -> None:
@@ -162,7 +163,7 @@ class RidgeGroupSparseRegressor(_Regressor):
     def fit(self, X: Any, y: Any) -> RidgeGroupSparseRegressor:
         """Fits the grid of penalties and keeps the best fit."""
         X = self._remember_labels(X)
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=3)
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=MIN_ROWS)
         self.low_, self.high_ = X.min(axis=0), X.max(axis=0)
         table: Any = self._to_cube(X)
         if self._labels is not None:

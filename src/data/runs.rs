@@ -16,6 +16,8 @@ use crate::{
     error::{MAX_MAGNITUDE, invalid, list, require, show},
 };
 
+/// The fewest rows, and the fewest units, that a fit takes.
+pub(crate) const MIN_ROWS: usize = 3;
 /// A full factorial, or a table of categories alone, with up to these many cells covers every point at which one could
 /// predict. Its repeated rows are therefore left out one by one, and not together.
 const FACTORIAL_CELLS: usize = 64;
@@ -126,7 +128,12 @@ impl<'a> Runs<'a> {
         let (kept, incomplete): (Vec<_>, Vec<_>) = rows.into_iter().partition(|&row| is_complete(x.row(row)));
         let without =
             if faulty.is_empty() { String::new() } else { format!(" without missing values (see {lacking})") };
-        require!(kept.len() >= 3, "X", "has {} rows{without}, but a fit needs at least 3 rows", kept.len());
+        require!(
+            kept.len() >= MIN_ROWS,
+            "X",
+            "has {} rows{without}, but a fit needs at least {MIN_ROWS} rows",
+            kept.len()
+        );
 
         let x = if kept.len() == x.nrows() { x } else { x.select(Axis(0), &kept).into() };
         let y = y.select(Axis(0), &kept);
@@ -198,12 +205,16 @@ impl<'a> Runs<'a> {
         }
         let rows = self.succeeded(output);
         let count = rows.len();
-        require!(count >= 3, name, "has {count} rows without missing values, but a fit needs at least 3 rows");
-        let distinct = rows.iter().map(|&row| self.held_out[row]).unique().take(3).count();
         require!(
-            distinct == 3,
+            count >= MIN_ROWS,
+            name,
+            "has {count} rows without missing values, but a fit needs at least {MIN_ROWS} rows"
+        );
+        let distinct = rows.iter().map(|&row| self.held_out[row]).unique().take(MIN_ROWS).count();
+        require!(
+            distinct == MIN_ROWS,
             "X",
-            "has only {distinct} distinct rows or units for {name:?}, but a fit needs at least 3"
+            "has only {distinct} distinct rows or units for {name:?}, but a fit needs at least {MIN_ROWS}"
         );
         Ok(())
     }

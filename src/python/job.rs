@@ -54,8 +54,10 @@ impl Job<'_> {
         &self,
         work: impl FnOnce(Monitor) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let (shared, (sender, receiver)) = (Arc::new(Shared::default()), mpsc::channel());
-        let (state, lines) = (shared.clone(), self.log.as_ref().map(|_| sender.clone()));
+        let shared = Arc::new(Shared::default());
+        let (sender, receiver) = mpsc::channel();
+        let state = shared.clone();
+        let lines = self.log.as_ref().map(|_| sender.clone());
         let monitor = Monitor::new(move |event| {
             match (event, &lines) {
                 (Event::Advanced(share), _) => drop(state.ticks.fetch_add((share / TICK) as u64, Relaxed)),

@@ -85,6 +85,8 @@ fn load(py: Python<'_>, path: std::path::PathBuf) -> PyResult<Py<PyAny>> {
 
 #[pymodule]
 mod _core {
+    use pyo3::prelude::*;
+
     #[pymodule_export]
     use super::fit::{batch_boundaries, check_size, fit, quantile_levels};
     #[pymodule_export]
@@ -103,4 +105,11 @@ mod _core {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
     #[pymodule_export]
     const MAX_THREADS: usize = super::job::MAX_THREADS;
+    #[pymodule_export]
+    const MIN_ROWS: usize = crate::data::runs::MIN_ROWS;
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        super::penalized::add_defaults(module)
+    }
 }

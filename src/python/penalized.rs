@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array1, Array2};
+use ndarray::Array1;
 use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
 use pyo3::prelude::*;
 
@@ -11,6 +11,21 @@ use crate::{
     GramMatrices, GramOptions, GramSpectra, Grams, Monitor, SpectraOptions, Term,
     penalized::{self, FitGrid, GridOptions, PenalizedFit, SearchOptions, SolverOptions, SupportSearch},
 };
+
+/// Gives Python's signatures the defaults of the crate's options.
+pub(super) fn add_defaults(module: &Bound<PyModule>) -> PyResult<()> {
+    let solver = SolverOptions::default();
+    let search = SearchOptions::default();
+    let spectra = SpectraOptions::default();
+    module.add("DEFAULT_KERNEL", GramOptions::default().kernel.name())?;
+    module.add("DEFAULT_TOL", solver.tol)?;
+    module.add("DEFAULT_MAX_ITER", solver.max_iter)?;
+    module.add("DEFAULT_ALL_TERMS", GridOptions::default().all_terms)?;
+    module.add("DEFAULT_RATIO", search.ratio)?;
+    module.add("DEFAULT_MAX_STEPS", search.max_steps)?;
+    module.add("DEFAULT_CORRECTION", spectra.correction)?;
+    module.add("DEFAULT_SPECTRA_TOL", spectra.tol)
+}
 
 handle!(Matrices, "Matrices", GramMatrices, {
     #[staticmethod]
@@ -60,7 +75,8 @@ handle!(Spectra, "Spectra", GramSpectra, {
 
 handle!(Fit, "Fit", PenalizedFit, {
     fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
-        let (fit, convergence) = (&self.0, self.0.convergence());
+        let fit = &self.0;
+        let convergence = fit.convergence();
         fields!(py,
             mu: fit.mu(),
             mu_g: fit.mu_g(),
@@ -103,7 +119,8 @@ handle!(Fit, "Fit", PenalizedFit, {
     }
 
     fn predict<'py>(&self, x: PyReadonlyArray2<'py, f64>, job: Job) -> PyResult<Vector<'py>> {
-        let (fit, rows) = (self.0.clone(), x.to_owned_array());
+        let fit = self.0.clone();
+        let rows = x.to_owned_array();
         Ok(job.run(move |monitor| fit.predict_monitored(rows.view(), &monitor))?.into_pyarray(x.py()))
     }
 
@@ -160,8 +177,13 @@ pub(super) struct Penalties {
 
 impl Penalties {
     fn options(&self, start: Option<Vec<PenalizedFit>>, solver: SolverOptions) -> GridOptions {
-        let (mu_weights, gamma_weights) = (self.mu_weights.clone(), self.gamma_weights.clone());
-        GridOptions { all_terms: self.all_terms, mu_weights, gamma_weights, start, solver }
+        GridOptions {
+            all_terms: self.all_terms,
+            mu_weights: self.mu_weights.clone(),
+            gamma_weights: self.gamma_weights.clone(),
+            start,
+            solver,
+        }
     }
 }
 
@@ -173,10 +195,18 @@ fn unwrap(fits: Vec<Py<Fit>>) -> Vec<PenalizedFit> {
     fits.iter().map(|fit| PenalizedFit::clone(&fit.get().0)).collect()
 }
 
-type SearchParts = (Vec<f64>, Vec<usize>, Fit);
+/// Reaches Python as a dictionary.
+#[derive(IntoPyObject)]
+pub(super) struct SearchFields {
+    mu_g_tried: Vec<f64>,
+    sizes: Vec<usize>,
+    fit: Fit,
+}
 
-fn search_parts(search: SupportSearch) -> SearchParts {
-    (search.mu_g_tried, search.sizes, search.fit.into())
+impl From<SupportSearch> for SearchFields {
+    fn from(search: SupportSearch) -> Self {
+        Self { mu_g_tried: search.mu_g_tried, sizes: search.sizes, fit: search.fit.into() }
+    }
 }
 
 #[pyfunction]
@@ -199,8 +229,8 @@ pub(super) fn solve_grid(
     start: Option<Vec<Py<Fit>>>,
     job: Job,
 ) -> PyResult<Vec<Fit>> {
-    let (solve, start) =
-        (if penalties.fractions { penalized::fit_grid } else { penalized::ridge_group_sparse }, start.map(unwrap));
+    let solve = if penalties.fractions { penalized::fit_grid } else { penalized::ridge_group_sparse };
+    let start = start.map(unwrap);
     job.run(move |monitor| {
         let options = penalties.options(start, arguments.solver(monitor));
         solve(&*arguments.grams, arguments.y.view(), &penalties.mu, &penalties.gamma, &options).map(wrap)
@@ -214,10 +244,10 @@ pub(super) fn group_lasso_q(
     ratio: f64,
     max_steps: usize,
     job: Job,
-) -> PyResult<SearchParts> {
+) -> PyResult<SearchFields> {
     job.run(move |monitor| {
         let options = SearchOptions { ratio, max_steps, solver: arguments.solver(monitor) };
-        penalized::group_lasso_q(&*arguments.grams, arguments.y.view(), q, &options).map(search_parts)
+        penalized::group_lasso_q(&*arguments.grams, arguments.y.view(), q, &options).map(SearchFields::from)
     })
 }
 
@@ -229,11 +259,11 @@ pub(super) fn fit_qmax(
     ratio: f64,
     max_steps: usize,
     job: Job,
-) -> PyResult<(SearchParts, Vec<Fit>)> {
+) -> PyResult<(SearchFields, Vec<Fit>)> {
     job.run(move |monitor| {
         let options = SearchOptions { ratio, max_steps, solver: arguments.solver(monitor) };
         let result = penalized::fit_qmax(&*arguments.grams, arguments.y.view(), qmax, &gamma, &options)?;
-        Ok((search_parts(result.search), wrap(result.grid)))
+        Ok((result.search.into(), wrap(result.grid)))
     })
 }
 
@@ -276,8 +306,9 @@ pub(super) fn prediction_error<'py>(
     y: PyReadonlyArray1<f64>,
     job: Job,
 ) -> PyResult<(Matrix<'py>, usize)> {
-    let (grid, rows, y): (_, Array2<f64>, _) =
-        (FitGrid { fits: unwrap(fits), gammas }, x.to_owned_array(), y.to_owned_array());
+    let grid = FitGrid { fits: unwrap(fits), gammas };
+    let rows = x.to_owned_array();
+    let y = y.to_owned_array();
     let (errors, best) = job.run(move |monitor| {
         let errors = grid.prediction_error_monitored(rows.view(), y.view(), &monitor)?;
         let best = grid.position_of_least(errors.view());
