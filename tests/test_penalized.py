@@ -129,18 +129,43 @@ def test_verbose_output(small, capsys):
     assert "x1:x2:x3" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("kernel", KERNELS)
-@pytest.mark.parametrize(("noise", "gamma", "frc"), [(0, 0, 1e7), (0.1, 0.01, 1e8), (0, 0.01, 1e10), (0.1, 0, 1e200)])
-def test_a_tiny_penalty_is_solved_or_refused(kernel, noise, gamma, frc):
-    X, y = random_problem(6, noise=noise)
-    try:
-        (fit,) = rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=frc)
-    except ValueError as error:
-        (fit,) = rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=suggestion(error, "frc"))
+def assert_sound(fit, X):
     assert fit.converged
-    assert fit.criterion <= rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=1e3)[0].criterion
     assert_allclose(fit.predict(X), fit.fitted, atol=1e-5)
     assert np.isfinite(fit.sobol().total).all()
+
+
+# Round-off decides how small a penalty can be solved. Each case here and in the next test keeps its verdict when frc
+# is multiplied or divided by 3.
+@pytest.mark.parametrize(
+    ("kernel", "noise", "gamma", "frc"),
+    [
+        *((kernel, 0, 0, 3e6) for kernel in ("linear", "quad")),
+        *((kernel, 0, 0, 1e7) for kernel in ("matern", "brownian", "gaussian")),
+        *((kernel, 0.1, 0.01, 1e8) for kernel in ("matern", "brownian", "gaussian")),
+        ("brownian", 0, 0.01, 1e10),
+    ],
+)
+def test_a_tiny_penalty_is_solved_where_round_off_allows(kernel, noise, gamma, frc):
+    X, y = random_problem(6, noise=noise)
+    (fit,) = rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=frc)
+    assert_sound(fit, X)
+    assert fit.criterion < rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=1e3)[0].criterion
+
+
+@pytest.mark.parametrize(
+    ("kernel", "noise", "gamma", "frc"),
+    [
+        *((kernel, 0.1, 0.01, 1e8) for kernel in ("linear", "quad")),
+        *((kernel, 0, 0.01, 1e11) for kernel in ("matern", "gaussian", "linear", "quad")),
+        *((kernel, 0.1, 0, 1e200) for kernel in KERNELS),
+    ],
+)
+def test_a_penalty_below_round_off_is_refused(kernel, noise, gamma, frc):
+    X, y = random_problem(6, noise=noise)
+    with pytest.raises(ValueError, match="too small to solve") as refusal:
+        rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=frc)
+    assert_sound(rk.fit_grid(X, y, kernel=kernel, gamma=gamma, frc=suggestion(refusal.value, "frc"))[0], X)
 
 
 def suggestion(error, argument):
@@ -152,24 +177,30 @@ def suggestion(error, argument):
 @pytest.mark.parametrize(
     ("argument", "value", "solve"),
     [
-        ("frc", 1e16, lambda X, y, frc: rk.fit_grid(X, y, gamma=[0, 0.01], frc=[10, frc])),
-        ("frc", 1e16, lambda X, y, frc: rk.cross_validate(X, y, gamma=0, frc=[frc, 10])),
+        ("frc", 1e16, lambda X, y, frc: rk.fit_grid(X, y, gamma=[0, 0.01], frc=[10, frc])[-1]),
+        ("frc", 1e16, lambda X, y, frc: rk.cross_validate(X, y, gamma=0, frc=[frc, 10]).grid[0]),
         ("mu_g", 1e-300, lambda X, y, mu_g: rk.group_lasso(rk.gram_matrices(X), y, mu_g=mu_g)),
-        ("mu", 1e-16, lambda X, y, mu: rk.ridge_group_sparse(rk.gram_spectra(X), y, mu=[1, mu], gamma=0)),
+        ("mu", 1e-16, lambda X, y, mu: rk.ridge_group_sparse(rk.gram_spectra(X), y, mu=[1, mu], gamma=0)[1]),
         (
             "mu",
             0.01,
-            lambda X, y, mu: rk.ridge_group_sparse(rk.gram_matrices(X), y, mu=mu, gamma=0, mu_weights=[1e-15] * 7),
+            lambda X, y, mu: rk.ridge_group_sparse(rk.gram_matrices(X), y, mu=mu, gamma=0, mu_weights=[1e-15] * 7)[0],
         ),
-        ("ratio", 1e16, lambda X, y, ratio: rk.group_lasso_q(rk.gram_matrices(X), y, q=8, ratio=ratio)),
-        ("ratio", 1e16, lambda X, y, ratio: rk.fit_qmax(X, y, gamma=0.01, qmax=8, ratio=ratio)),
+        ("ratio", 1e16, lambda X, y, ratio: rk.group_lasso_q(rk.gram_matrices(X), y, q=8, ratio=ratio).fit),
+        ("ratio", 1e16, lambda X, y, ratio: rk.fit_qmax(X, y, gamma=0.01, qmax=8, ratio=ratio).grid[0]),
     ],
 )
 def test_a_refusal_names_the_argument_and_a_value_that_works(argument, value, solve):
+    """`solve` returns the fit that has the least penalty."""
     X, y = random_problem(6)
     with pytest.raises(ValueError, match="too small to solve") as refusal:
         solve(X, y, value)
-    solve(X, y, suggestion(refusal.value, argument))
+    fit = solve(X, y, suggestion(refusal.value, argument))
+    assert_sound(fit, X)
+    # Whatever the argument, the suggestion is mu_max / 10⁴, written with two digits.
+    assert_allclose(fit.mu_v / np.sqrt(len(y)), rk.mu_max(fit.grams, y) / 1e4, rtol=0.05)
+    # The spectra's correction moves the optimum a little.
+    assert fit.criterion == pytest.approx(convex_optimum(fit, y), rel=1e-4)
 
 
 @pytest.mark.parametrize(("gamma", "frc", "rounds"), [(0, 1e12, 20), (0.01, 1e11, 200)])

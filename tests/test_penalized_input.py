@@ -37,12 +37,9 @@ def with_value(array, position, value):
         (lambda: fit(X[:0], y[:0]), "empty"),
         (lambda: fit([[0.1, 0.2], [0.3]], [1, 2]), "same number of values"),
         (lambda: fit(with_value(X, (3, 1), 1.5)), r"1\.5 in row 3, column 1.*use fit"),
-        (lambda: fit(X + 1j), "complex"),
-        (lambda: fit(X.astype(str)), "text"),
         (lambda: fit(kernel="rbf"), "matern, brownian, gaussian, linear, quad"),
         (lambda: fit(max_order=4), "max_order is 4"),
         (lambda: fit(max_order=-1), "max_order"),
-        (lambda: fit(max_order=1.5), "max_order"),
         (lambda: fit(gamma=-1), "gamma.*-1"),
         (lambda: fit(gamma=[]), "gamma is empty"),
         (lambda: fit(frc=np.nan), "frc.*NaN"),
@@ -53,7 +50,6 @@ def with_value(array, position, value):
         (lambda: ridge(gamma_weights=[1, 1]), "2 values.*7 terms"),
         (lambda: ridge(start=[fit(), fit()]), "start has 2"),
         (lambda: ridge(start=fit(X[::-1])), "another X"),
-        (lambda: rk.mu_max(X, y), "gram_matrices"),
         (lambda: rk.gram_matrices(np.zeros((5, 200))), "1333500 needed"),
         (lambda: rk.gram_matrices(np.broadcast_to(0.5, (10**9, 3))), "1000000000 needed"),
         (lambda: rk.gram_spectra(np.zeros((5000, 10))), "33379 needed"),
@@ -62,8 +58,22 @@ def with_value(array, position, value):
         (lambda: rk.cross_validate(X, y, gamma=0, frc=5, folds=51), "folds is 51"),
     ],
 )
-def test_bad_input_names_the_cause(call, message):
-    with pytest.raises((ValueError, TypeError), match=message):
+def test_a_bad_value_names_the_cause(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: fit(X + 1j), "complex"),
+        (lambda: fit(X.astype(str)), "text"),
+        (lambda: fit(max_order=1.5), "max_order must be an integer"),
+        (lambda: rk.mu_max(X, y), "gram_matrices"),
+    ],
+)
+def test_a_bad_type_names_the_cause(call, message):
+    with pytest.raises(TypeError, match=message):
         call()
 
 
@@ -84,9 +94,11 @@ def test_frames_name_the_terms_and_match_by_name():
 
 
 def test_one_input():
-    result = fit(X[:, 0])
+    x, between = X[:, 0], np.linspace(0.05, 0.95, 19)
+    result = fit(x, np.sin(5 * x), gamma=0, frc=1e4)
     assert result.support == ((0,),)
-    assert result.sobol().first == pytest.approx([1])
+    assert_allclose(result.predict(between), np.sin(5 * between), atol=0.01)
+    assert result.intercept == pytest.approx((1 - np.cos(5)) / 5, abs=1e-3)
 
 
 @pytest.mark.parametrize("kernel", KERNELS)

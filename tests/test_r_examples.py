@@ -74,7 +74,9 @@ def test_rkhs_grplasso(spectra, grid):
 
 def test_grplasso_q(spectra):
     search = rk.group_lasso_q(spectra, y, q=5, ratio=100, max_steps=10)
-    assert len(search.fit.support) == max(size for size in search.sizes if size <= 5)
+    assert len(search.fit.support) == 5
+    assert search.fit.support == rk.group_lasso(spectra, y, mu_g=search.mu_g).support
+    assert search.sizes == tuple(len(rk.group_lasso(spectra, y, mu_g=mu_g).support) for mu_g in search.mu_g_tried)
     assert search.mu_g == pytest.approx(search.mu_g_tried[-1])
 
 
