@@ -157,7 +157,9 @@ impl<'a> Runs<'a> {
         if failure_codes.is_none() {
             runs.refuse_codes()?;
         }
-        (0..runs.outputs.len()).try_for_each(|output| runs.check_output(output))?;
+        for output in 0..runs.outputs.len() {
+            runs.check_output(output)?;
+        }
         Ok(runs)
     }
 

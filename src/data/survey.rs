@@ -185,7 +185,8 @@ impl Survey {
             check_table(x, &inputs.clone().map(|input| self.inputs[input].name.clone()).collect::<Vec<_>>())?;
         }
         for (column, input) in inputs.enumerate() {
-            let (unseen, input) = (&self.unseen_levels[input], &self.inputs[input]);
+            let unseen = &self.unseen_levels[input];
+            let input = &self.inputs[input];
             let Some(levels) = input.law.levels() else { continue };
             let failed = if self.dropped_rows.is_empty() { "" } else { ", or at which every run of an output failed" };
             for (row, &value) in x.column(column).indexed_iter() {

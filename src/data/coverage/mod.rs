@@ -25,7 +25,7 @@ const SPANNING_LEVELS: usize = 6;
 const LEAST_SHARE: f64 = 0.03;
 const LEAST_AREA: f64 = 0.1;
 /// The response may vary this many times as much in a blind spot as it does on average.
-const VARIANCE_INFLATION: f64 = 3.0;
+const MAX_VARIANCE_RATIO: f64 = 3.0;
 
 /// A part of the laws with no runs near it.
 #[derive(Clone, Debug)]
@@ -52,7 +52,7 @@ pub(crate) enum Cause {
 
 /// The share of the response's variance that may lie in these blind spots, and may then be any input's.
 pub(crate) fn open_share(spots: &[BlindSpot]) -> f64 {
-    spots.iter().map(|spot| VARIANCE_INFLATION * spot.share).fold(0.0, f64::max).min(1.0)
+    spots.iter().map(|spot| MAX_VARIANCE_RATIO * spot.share).fold(0.0, f64::max).min(1.0)
 }
 
 /// One input's distribution function.
