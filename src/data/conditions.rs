@@ -8,13 +8,9 @@ use libm::lgamma;
 use ndarray::{ArrayView1, ArrayView2, CowArray, Ix2};
 use rayon::prelude::*;
 
-use super::{Input, rows::RowHashes};
+use super::{FALSE_ALARM, Input, MAX_FACTOR_LEVELS, rows::RowHashes};
 use crate::error::list;
 
-/// The chance that cells which are missing at random pass for a condition.
-const FALSE_ALARM: f64 = 0.001;
-/// A number can be a switch if it has up to this many values. One with more can have a filler.
-const MAX_SWITCH_VALUES: usize = 24;
 /// A filler within this share of the input's range beyond its values may be a real one.
 const NEAR: f64 = 0.25;
 /// A filler fills at least this share of the distinct rows. A smaller set may be one scenario.
@@ -36,7 +32,7 @@ pub(crate) struct Condition {
 pub(crate) enum Written {
     Nan,
     Filler,
-    /// A value that the input could have, and perhaps did. It stays, and so does any other that is asked about.
+    /// A value that the input could really have. It is kept, and so is any other number given for a prediction.
     Default,
 }
 
@@ -105,6 +101,7 @@ fn log_choose(n: usize, k: usize) -> f64 {
     lgamma(n as f64 + 1.0) - lgamma(k as f64 + 1.0) - lgamma((n - k) as f64 + 1.0)
 }
 
+/// A category, or a number with few enough values to be a factor.
 struct Switch {
     column: usize,
     values: Vec<f64>,
@@ -127,7 +124,11 @@ impl Finder<'_> {
     fn explain(&self, switch: &Switch, rows: &[usize], is_blank: impl Fn(usize) -> bool) -> Option<Explanation> {
         let mut sizes = vec![0; switch.values.len()];
         let mut blanks = sizes.clone();
-        for (row, value) in rows.iter().map(|&row| (row, self.x[[row, switch.column]])).filter(|at| at.1.is_finite()) {
+        for &row in rows {
+            let value = self.x[[row, switch.column]];
+            if !value.is_finite() {
+                continue;
+            }
             let level = switch.values.partition_point(|known| *known < value);
             sizes[level] += 1;
             blanks[level] += usize::from(is_blank(row));
@@ -164,21 +165,28 @@ impl Finder<'_> {
         let counts = values.dedup_with_count().collect_vec();
         let &(filled, filler) = counts.iter().max_by_key(|(count, _)| *count)?;
         let others = counts.len() - 1;
-        let many = others > MAX_SWITCH_VALUES || (others > 2 && 2 * others > rows.len() - filled);
+        let many = others > MAX_FACTOR_LEVELS || (others > 2 && 2 * others > rows.len() - filled);
         (many && filled as f64 >= LEAST_FILLED * rows.len() as f64).then_some(filler)
     }
 
     fn conditions(&self, column: usize, rows: &[usize], may_have_filler: bool) -> Vec<Condition> {
         let cell = |row: usize| self.x[[row, column]];
-        let (mut found, mut present, mut blank) = (Vec::new(), Vec::new(), f64::NAN);
+        let mut found = Vec::new();
+        let mut present = Vec::new();
+        let mut blank = f64::NAN;
         if rows.iter().any(|&row| cell(row).is_nan()) {
             (found, present) = self.explain_all(column, rows.to_vec(), |row| cell(row).is_nan());
         }
-        if let Some(filler) = (found.is_empty() && may_have_filler).then(|| self.filler(column, rows)).flatten() {
+        if found.is_empty()
+            && may_have_filler
+            && let Some(filler) = self.filler(column, rows)
+        {
             let (explanations, rest) = self.explain_all(column, rows.to_vec(), |row| cell(row) == filler);
-            // A value that is also common where the input exists is just a value.
+            // A value that is also common where the input exists is no filler.
             if rest.iter().filter(|&&row| cell(row) == filler).count() as f64 <= LEAST_FILLED * rest.len() as f64 {
-                (found, present, blank) = (explanations, rest, filler);
+                found = explanations;
+                present = rest;
+                blank = filler;
             }
         }
         let values =
@@ -206,7 +214,7 @@ pub(super) fn find(
     may_have_filler: impl Fn(usize) -> bool + Sync,
 ) -> Vec<Condition> {
     let switch = |(column, input): (usize, &Input)| {
-        let limit = input.law.levels().map_or(MAX_SWITCH_VALUES, <[_]>::len);
+        let limit = input.law.levels().map_or(MAX_FACTOR_LEVELS, <[_]>::len);
         let values = few_values(x.column(column).iter().copied(), limit)?;
         (values.len() > 1).then_some(Switch { column, values })
     };
@@ -221,11 +229,11 @@ pub(super) fn find(
         finder.conditions(column, &rows, inputs[column].law.levels().is_none() && may_have_filler(column))
     };
     let found: Vec<_> = (0..x.ncols()).into_par_iter().flat_map_iter(of_column).collect();
-    // Where two columns switch each other off, their values are all that tells the rows apart.
+    // If two columns switch each other off, filling both would erase what tells their rows apart.
     let is_mutual = |condition: &Condition| {
         found.iter().any(|other| other.column == condition.switch && other.switch == condition.column)
     };
-    // A value that the laws allow is just where the runs fell.
+    // Declared laws make the two columns independent, so a default value there comes from the design alone.
     let is_overruled = |condition: &Condition| {
         condition.written == Written::Default
             && [condition.column, condition.switch].iter().all(|&column| inputs[column].law.is_declared())

@@ -102,17 +102,8 @@ impl Law {
     pub(crate) fn quantiles(&self, sample: &[f64], count: usize) -> Vec<f64> {
         let probabilities = (0..count).map(|slice| (slice as f64 + 0.5) / count as f64);
         let rule = self.rule(sample);
-        let mut pairs = rule.pairs();
-        let (mut value, mut below) = (rule.values[0], 0.0);
-        let quantile = |probability: f64| {
-            while below < probability
-                && let Some((next, weight)) = pairs.next()
-            {
-                value = next;
-                below += weight;
-            }
-            value
-        };
+        let cumulative = rule.cumulative().collect_vec();
+        let quantile = |probability: f64| rule.value_or_last(cumulative.partition_point(|&up_to| up_to < probability));
         probabilities.map(quantile).collect()
     }
 
@@ -212,7 +203,8 @@ impl Input {
             Law::Quantiles(values) | Law::Discrete { values, .. } => (values[0], values[values.len() - 1]),
         };
         let rule = self.law.rule(sample);
-        let (least, most) = (rule.values[0], rule.values[rule.values.len() - 1]);
+        let least = rule.values[0];
+        let most = rule.values[rule.values.len() - 1];
         // Values written with six digits may round past a bound such as π.
         let slack = (1e-5 * least.abs().max(most.abs())).min(1e-3 * (most - least));
         for (&value, &row) in sample.iter().zip(rows) {
@@ -230,8 +222,9 @@ impl Input {
                 require!(known, label, "is {value} in row {row}, outside its declared discrete law's support");
             }
         }
-        let (first, last) = sample.iter().fold((f64::MAX, f64::MIN), |ends, &x| (ends.0.min(x), ends.1.max(x)));
-        let span: f64 = rule.pairs().filter(|(value, _)| (first..=last).contains(value)).map(|pair| pair.1).sum();
+        let (first, last) = sample.iter().fold((f64::MAX, f64::MIN), |(first, last), &x| (first.min(x), last.max(x)));
+        let span: f64 =
+            rule.pairs().filter(|(value, _)| (first..=last).contains(value)).map(|(_, weight)| weight).sum();
         let inside = sample.iter().filter(|value| (least - slack..=most + slack).contains(*value)).count();
         require!(
             first == last || (2 * inside >= sample.len() && (span >= LEAST_SPAN || sample.len() < 10)),
@@ -254,9 +247,12 @@ pub(crate) struct Rule {
 
 impl Rule {
     pub(crate) fn new(pairs: impl IntoIterator<Item = (f64, f64)>) -> Self {
-        let pairs = pairs.into_iter().filter(|pair| pair.1 > 0.0).sorted_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let (values, weights): (Vec<_>, Vec<_>) =
-            pairs.coalesce(|a, b| if a.0 == b.0 { Ok((a.0, a.1 + b.1)) } else { Err((a, b)) }).unzip();
+        let positive = pairs.into_iter().filter(|&(_, weight)| weight > 0.0);
+        let ascending = positive.sorted_unstable_by(|(a, _), (b, _)| a.total_cmp(b));
+        let merged = ascending.coalesce(|(value, weight), (next, next_weight)| {
+            if value == next { Ok((value, weight + next_weight)) } else { Err(((value, weight), (next, next_weight))) }
+        });
+        let (values, weights): (Vec<_>, Vec<_>) = merged.unzip();
         let sum: f64 = weights.iter().sum();
         Self { values, weights: weights.into_iter().map(|weight| weight / sum).collect() }
     }
@@ -265,12 +261,20 @@ impl Rule {
         self.values.iter().copied().zip(self.weights.iter().copied())
     }
 
+    /// The probability of not exceeding each value.
+    pub(super) fn cumulative(&self) -> impl Iterator<Item = f64> {
+        self.weights.iter().scan(0.0, |sum, weight| {
+            *sum += weight;
+            Some(*sum)
+        })
+    }
+
     pub(crate) fn quantile(&self, probability: f64) -> f64 {
-        let mut below = 0.0;
-        let reached = self.pairs().find(|(_, weight)| {
-            below += weight;
-            below >= probability
-        });
-        reached.map_or(self.values[self.values.len() - 1], |pair| pair.0)
+        self.value_or_last(self.cumulative().position(|up_to| up_to >= probability).unwrap_or(self.values.len()))
+    }
+
+    /// Round-off may leave the weights' sum under a probability that is asked for.
+    fn value_or_last(&self, position: usize) -> f64 {
+        self.values[position.min(self.values.len() - 1)]
     }
 }

@@ -150,7 +150,7 @@ impl Survey {
         if blank.is_empty() || x.ncols() != self.inputs.len() + blank.len() {
             return self.points(x.into(), 0..self.inputs.len());
         }
-        let kept = (0..x.ncols()).filter(|column| blank.iter().all(|blank| blank.0 != *column)).collect_vec();
+        let kept = (0..x.ncols()).filter(|column| blank.iter().all(|(position, _)| position != column)).collect_vec();
         self.points(x.select(Axis(1), &kept).into(), 0..self.inputs.len())
     }
 
@@ -185,7 +185,8 @@ impl Survey {
             check_table(x, &inputs.clone().map(|input| self.inputs[input].name.clone()).collect::<Vec<_>>())?;
         }
         for (column, input) in inputs.enumerate() {
-            let (unseen, input) = (&self.unseen_levels[input], &self.inputs[input]);
+            let unseen = &self.unseen_levels[input];
+            let input = &self.inputs[input];
             let Some(levels) = input.law.levels() else { continue };
             let failed = if self.dropped_rows.is_empty() { "" } else { ", or at which every run of an output failed" };
             for (row, &value) in x.column(column).indexed_iter() {

@@ -1,5 +1,7 @@
 //! The data and the weights that the fits of one call share, checked and in standard units.
 
+use std::sync::OnceLock;
+
 use ndarray::{Array1, ArrayView1};
 
 use super::{GridOptions, proximal::Penalty};
@@ -19,8 +21,7 @@ pub(super) struct Problem<'a> {
     pub(super) scale: f64,
     /// yᵀ K_v y for every term, or an upper bound for one that is far from setting mu_max.
     pub(super) forms: Vec<f64>,
-    /// A bound on the largest eigenvalue of every K_v.
-    pub(super) norms: Vec<f64>,
+    norm_bounds: OnceLock<Vec<f64>>,
 }
 
 impl<'a> Problem<'a> {
@@ -49,16 +50,22 @@ impl<'a> Problem<'a> {
         let shifted = &y - y[0];
         let shift = shifted.sum() / y.len() as f64;
         let spread = shifted.fold(0.0, |spread: f64, value| spread.max((value - shift).abs()));
-        let (mean, scale) = (y[0] + shift, if spread > 0.0 { spread } else { 1.0 });
+        let mean = y[0] + shift;
+        let scale = if spread > 0.0 { spread } else { 1.0 };
         let y = ((shifted - shift) / scale).to_vec();
         let inputs = grams.matrices().x().ncols();
         let square = |term| weight(&options.mu_weights, term).powi(2);
-        // Main effects come first. Beside them, a bound will do for a term that scores far less.
+        // The main effects' forms are exact. An upper bound is enough for a term that scores far less than they do.
         let mut forms = grams.quadratic_forms(&Vec::from_iter(0..inputs), &y, &vec![0.0; inputs], &monitor)?;
         let highest = forms.iter().enumerate().map(|(term, form)| form / square(term)).fold(0.0, f64::max);
         let enough: Vec<_> = (inputs..terms).map(|term| 1e-2 * highest * square(term)).collect();
         forms.extend(grams.quadratic_forms(&Vec::from_iter(inputs..terms), &y, &enough, &monitor)?);
-        Ok(Self { grams, options, monitor, y, mean, scale, forms, norms: grams.norm_bounds() })
+        Ok(Self { grams, options, monitor, y, mean, scale, forms, norm_bounds: OnceLock::new() })
+    }
+
+    /// A bound on the largest eigenvalue of every K_v. Computed on first use, since only a solve needs it.
+    pub(super) fn norm_bounds(&self) -> &[f64] {
+        self.norm_bounds.get_or_init(|| self.grams.norm_bounds())
     }
 
     pub(super) fn matrices(&self) -> &'a GramMatrices {

@@ -21,7 +21,7 @@ const POLL: Duration = Duration::from_millis(50);
 pub(super) const MAX_THREADS: usize = 1024;
 /// The most pools that wait for another call. A new one costs only the start of its threads.
 const MAX_IDLE_POOLS: usize = 4;
-/// Progress is summed in units of this share.
+/// Progress is counted in multiples of this share.
 const TICK: f64 = 1e-12;
 
 /// How Python wants a job run.
@@ -54,8 +54,10 @@ impl Job<'_> {
         &self,
         work: impl FnOnce(Monitor) -> Result<T> + Send + 'static,
     ) -> PyResult<T> {
-        let (shared, (sender, receiver)) = (Arc::new(Shared::default()), mpsc::channel());
-        let (state, lines) = (shared.clone(), self.log.as_ref().map(|_| sender.clone()));
+        let shared = Arc::new(Shared::default());
+        let (sender, receiver) = mpsc::channel();
+        let state = shared.clone();
+        let lines = self.log.as_ref().map(|_| sender.clone());
         let monitor = Monitor::new(move |event| {
             match (event, &lines) {
                 (Event::Advanced(share), _) => drop(state.ticks.fetch_add((share / TICK) as u64, Relaxed)),

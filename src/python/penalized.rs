@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array1, Array2};
+use ndarray::Array1;
 use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray1, PyReadonlyArray2, ToPyArray};
 use pyo3::prelude::*;
 
@@ -11,6 +11,21 @@ use crate::{
     GramMatrices, GramOptions, GramSpectra, Grams, Monitor, SpectraOptions, Term,
     penalized::{self, FitGrid, GridOptions, PenalizedFit, SearchOptions, SolverOptions, SupportSearch},
 };
+
+/// Gives Python's signatures the defaults of the crate's options.
+pub(super) fn add_defaults(module: &Bound<PyModule>) -> PyResult<()> {
+    let solver = SolverOptions::default();
+    let search = SearchOptions::default();
+    let spectra = SpectraOptions::default();
+    module.add("DEFAULT_KERNEL", GramOptions::default().kernel.name())?;
+    module.add("DEFAULT_TOL", solver.tol)?;
+    module.add("DEFAULT_MAX_ITER", solver.max_iter)?;
+    module.add("DEFAULT_ALL_TERMS", GridOptions::default().all_terms)?;
+    module.add("DEFAULT_RATIO", search.ratio)?;
+    module.add("DEFAULT_MAX_STEPS", search.max_steps)?;
+    module.add("DEFAULT_CORRECTION", spectra.correction)?;
+    module.add("DEFAULT_SPECTRA_TOL", spectra.tol)
+}
 
 handle!(Matrices, "Matrices", GramMatrices, {
     #[staticmethod]
@@ -60,7 +75,8 @@ handle!(Spectra, "Spectra", GramSpectra, {
 
 handle!(Fit, "Fit", PenalizedFit, {
     fn fields<'py>(&self, py: Python<'py>) -> Fields<'py> {
-        let (fit, convergence) = (&self.0, self.0.convergence());
+        let fit = &self.0;
+        let convergence = fit.convergence();
         fields!(py,
             mu: fit.mu(),
             mu_g: fit.mu_g(),
@@ -103,7 +119,8 @@ handle!(Fit, "Fit", PenalizedFit, {
     }
 
     fn predict<'py>(&self, x: PyReadonlyArray2<'py, f64>, job: Job) -> PyResult<Vector<'py>> {
-        let (fit, rows) = (self.0.clone(), x.to_owned_array());
+        let fit = self.0.clone();
+        let rows = x.to_owned_array();
         Ok(job.run(move |monitor| fit.predict_monitored(rows.view(), &monitor))?.into_pyarray(x.py()))
     }
 
@@ -121,7 +138,7 @@ pub(super) enum AnyGrams {
 
 /// What every solver is given, copied out of Python.
 #[derive(FromPyObject)]
-pub(super) struct Problem {
+pub(super) struct SolverArguments {
     #[pyo3(from_py_with = shared_grams)]
     grams: Arc<dyn Grams + Send>,
     #[pyo3(from_py_with = owned_vector)]
@@ -141,7 +158,7 @@ fn owned_vector(values: &Bound<PyAny>) -> PyResult<Array1<f64>> {
     Ok(values.extract::<PyReadonlyArray1<f64>>()?.to_owned_array())
 }
 
-impl Problem {
+impl SolverArguments {
     fn solver(&self, monitor: Monitor) -> SolverOptions {
         SolverOptions { tol: self.tol, max_iter: self.max_iter, monitor }
     }
@@ -160,8 +177,13 @@ pub(super) struct Penalties {
 
 impl Penalties {
     fn options(&self, start: Option<Vec<PenalizedFit>>, solver: SolverOptions) -> GridOptions {
-        let (mu_weights, gamma_weights) = (self.mu_weights.clone(), self.gamma_weights.clone());
-        GridOptions { all_terms: self.all_terms, mu_weights, gamma_weights, start, solver }
+        GridOptions {
+            all_terms: self.all_terms,
+            mu_weights: self.mu_weights.clone(),
+            gamma_weights: self.gamma_weights.clone(),
+            start,
+            solver,
+        }
     }
 }
 
@@ -173,76 +195,92 @@ fn unwrap(fits: Vec<Py<Fit>>) -> Vec<PenalizedFit> {
     fits.iter().map(|fit| PenalizedFit::clone(&fit.get().0)).collect()
 }
 
-type Search = (Vec<f64>, Vec<usize>, Fit);
+/// Reaches Python as a dictionary.
+#[derive(IntoPyObject)]
+pub(super) struct SearchFields {
+    mu_g_tried: Vec<f64>,
+    sizes: Vec<usize>,
+    fit: Fit,
+}
 
-fn search_parts(search: SupportSearch) -> Search {
-    (search.mu_g_tried, search.sizes, search.fit.into())
+impl From<SupportSearch> for SearchFields {
+    fn from(search: SupportSearch) -> Self {
+        Self { mu_g_tried: search.mu_g_tried, sizes: search.sizes, fit: search.fit.into() }
+    }
 }
 
 #[pyfunction]
-pub(super) fn mu_max(problem: Problem, job: Job) -> PyResult<f64> {
-    job.run(move |monitor| penalized::mu_max(&*problem.grams, problem.y.view(), &monitor))
+pub(super) fn mu_max(arguments: SolverArguments, job: Job) -> PyResult<f64> {
+    job.run(move |monitor| penalized::mu_max(&*arguments.grams, arguments.y.view(), &monitor))
 }
 
 #[pyfunction]
-pub(super) fn group_lasso(problem: Problem, mu_g: f64, job: Job) -> PyResult<Fit> {
-    job.run(move |monitor| penalized::group_lasso(&*problem.grams, problem.y.view(), mu_g, &problem.solver(monitor)))
-        .map(Fit::from)
+pub(super) fn group_lasso(arguments: SolverArguments, mu_g: f64, job: Job) -> PyResult<Fit> {
+    job.run(move |monitor| {
+        penalized::group_lasso(&*arguments.grams, arguments.y.view(), mu_g, &arguments.solver(monitor))
+    })
+    .map(Fit::from)
 }
 
 #[pyfunction]
 pub(super) fn solve_grid(
-    problem: Problem,
+    arguments: SolverArguments,
     penalties: Penalties,
     start: Option<Vec<Py<Fit>>>,
     job: Job,
 ) -> PyResult<Vec<Fit>> {
-    let (solve, start) =
-        (if penalties.fractions { penalized::fit_grid } else { penalized::ridge_group_sparse }, start.map(unwrap));
+    let solve = if penalties.fractions { penalized::fit_grid } else { penalized::ridge_group_sparse };
+    let start = start.map(unwrap);
     job.run(move |monitor| {
-        let options = penalties.options(start, problem.solver(monitor));
-        solve(&*problem.grams, problem.y.view(), &penalties.mu, &penalties.gamma, &options).map(wrap)
+        let options = penalties.options(start, arguments.solver(monitor));
+        solve(&*arguments.grams, arguments.y.view(), &penalties.mu, &penalties.gamma, &options).map(wrap)
     })
 }
 
 #[pyfunction]
-pub(super) fn group_lasso_q(problem: Problem, q: usize, ratio: f64, max_steps: usize, job: Job) -> PyResult<Search> {
+pub(super) fn group_lasso_q(
+    arguments: SolverArguments,
+    q: usize,
+    ratio: f64,
+    max_steps: usize,
+    job: Job,
+) -> PyResult<SearchFields> {
     job.run(move |monitor| {
-        let options = SearchOptions { ratio, max_steps, solver: problem.solver(monitor) };
-        penalized::group_lasso_q(&*problem.grams, problem.y.view(), q, &options).map(search_parts)
+        let options = SearchOptions { ratio, max_steps, solver: arguments.solver(monitor) };
+        penalized::group_lasso_q(&*arguments.grams, arguments.y.view(), q, &options).map(SearchFields::from)
     })
 }
 
 #[pyfunction]
 pub(super) fn fit_qmax(
-    problem: Problem,
+    arguments: SolverArguments,
     qmax: usize,
     gamma: Vec<f64>,
     ratio: f64,
     max_steps: usize,
     job: Job,
-) -> PyResult<(Search, Vec<Fit>)> {
+) -> PyResult<(SearchFields, Vec<Fit>)> {
     job.run(move |monitor| {
-        let options = SearchOptions { ratio, max_steps, solver: problem.solver(monitor) };
-        let result = penalized::fit_qmax(&*problem.grams, problem.y.view(), qmax, &gamma, &options)?;
-        Ok((search_parts(result.search), wrap(result.grid)))
+        let options = SearchOptions { ratio, max_steps, solver: arguments.solver(monitor) };
+        let result = penalized::fit_qmax(&*arguments.grams, arguments.y.view(), qmax, &gamma, &options)?;
+        Ok((result.search.into(), wrap(result.grid)))
     })
 }
 
 #[pyfunction]
 pub(super) fn cross_validate<'py>(
     py: Python<'py>,
-    problem: Problem,
+    arguments: SolverArguments,
     penalties: Penalties,
     folds: usize,
     seed: u64,
     job: Job,
 ) -> Fields<'py> {
     let result = job.run(move |monitor| {
-        let options = penalties.options(None, problem.solver(monitor));
+        let options = penalties.options(None, arguments.solver(monitor));
         penalized::cross_validate(
-            problem.grams.matrices(),
-            problem.y.view(),
+            arguments.grams.matrices(),
+            arguments.y.view(),
             &penalties.mu,
             &penalties.gamma,
             folds,
@@ -268,8 +306,9 @@ pub(super) fn prediction_error<'py>(
     y: PyReadonlyArray1<f64>,
     job: Job,
 ) -> PyResult<(Matrix<'py>, usize)> {
-    let (grid, rows, y): (_, Array2<f64>, _) =
-        (FitGrid { fits: unwrap(fits), gammas }, x.to_owned_array(), y.to_owned_array());
+    let grid = FitGrid { fits: unwrap(fits), gammas };
+    let rows = x.to_owned_array();
+    let y = y.to_owned_array();
     let (errors, best) = job.run(move |monitor| {
         let errors = grid.prediction_error_monitored(rows.view(), y.view(), &monitor)?;
         let best = grid.position_of_least(errors.view());

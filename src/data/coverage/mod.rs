@@ -1,4 +1,4 @@
-//! The parts of the inputs' laws that the runs cannot speak for.
+//! The parts of the inputs' laws that the runs do not cover.
 //!
 //! The posterior learns how smooth the response is, and which terms it has, from where the runs are. So it is sure of
 //! itself in a region that a design leaves out, where nothing contradicts it. Such regions are found here, from the
@@ -11,23 +11,21 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::{
-    Input, Law, Rule, Variable,
+    FALSE_ALARM, Input, Law, Rule, Variable,
     conditions::{Condition, is_present},
     rows::RowHashes,
 };
 
-/// Two runs speak for a gap of this width between them, so [`SPANNING_LEVELS`] even levels span an input.
+/// Two runs cover a gap of this width between them, so [`SPANNING_LEVELS`] even levels span an input.
 const BRIDGED: f64 = 0.2;
-/// The outermost run speaks for this much beyond it.
+/// The outermost run covers this much beyond it.
 const EXTENDED: f64 = 0.05;
 const SPANNING_LEVELS: usize = 6;
 /// Smaller blind spots, along one input and across several, are left to the posterior.
 const LEAST_SHARE: f64 = 0.03;
 const LEAST_AREA: f64 = 0.1;
-/// So are gaps that random runs would leave with more than this chance.
-const FALSE_ALARM: f64 = 0.001;
 /// The response may vary this many times as much in a blind spot as it does on average.
-const SURPRISE: f64 = 3.0;
+const MAX_VARIANCE_RATIO: f64 = 3.0;
 
 /// A part of the laws with no runs near it.
 #[derive(Clone, Debug)]
@@ -54,7 +52,7 @@ pub(crate) enum Cause {
 
 /// The share of the response's variance that may lie in these blind spots, and may then be any input's.
 pub(crate) fn open_share(spots: &[BlindSpot]) -> f64 {
-    spots.iter().map(|spot| SURPRISE * spot.share).fold(0.0, f64::max).min(1.0)
+    spots.iter().map(|spot| MAX_VARIANCE_RATIO * spot.share).fold(0.0, f64::max).min(1.0)
 }
 
 /// One input's distribution function.
@@ -68,10 +66,7 @@ struct Margin {
 
 impl Margin {
     fn new(rule: Rule) -> Self {
-        let mut below = vec![0.0];
-        for (k, weight) in rule.weights.iter().enumerate() {
-            below.push(below[k] + weight);
-        }
+        let below = [0.0].into_iter().chain(rule.cumulative()).collect();
         Self { tolerance: 1e-6 * (rule.quantile(0.99) - rule.quantile(0.01)), rule, below }
     }
 
@@ -81,6 +76,13 @@ impl Margin {
         let up_to = self.rule.values.partition_point(|known| *known <= value + self.tolerance);
         [self.below[under], self.below[up_to]]
     }
+}
+
+/// What the runs in which a column exists give it.
+struct Visited {
+    /// Distinct and ascending.
+    values: Vec<f64>,
+    runs: usize,
 }
 
 /// The runs of one output, among the rows of a table that gives the observed laws.
@@ -124,13 +126,12 @@ impl Coverage<'_, '_> {
         Margin::new(law.rule(&self.values(column, 0..self.x.nrows())))
     }
 
-    /// The distinct values that the runs give a column, ascending, and the number of those runs.
-    fn visited(&self, column: usize) -> (Vec<f64>, usize) {
+    fn visited(&self, column: usize) -> Visited {
         let mut values = self.values(column, self.runs.iter().copied());
         let runs = values.len();
         values.sort_unstable_by(f64::total_cmp);
         values.dedup();
-        (values, runs)
+        Visited { values, runs }
     }
 
     fn is_continuous(&self, column: usize) -> bool {
@@ -141,20 +142,20 @@ impl Coverage<'_, '_> {
         if self.is_observed(column) && self.runs.len() == self.x.nrows() {
             return None;
         }
-        let (values, runs) = self.visited(column);
+        let Visited { values, runs } = self.visited(column);
         let margin = self.margin(column);
         let spans = values.iter().map(|&value| margin.span(value)).collect_vec();
         // Gap k lies below value k, and the last one above them all.
         let ends = spans.iter().flatten().copied();
         let gaps = [0.0].into_iter().chain(ends).chain([1.0]).tuples().map(|(from, to)| to - from).collect_vec();
         let is_categorical = self.inputs[column].law.levels().is_some();
-        let unspoken = |k: usize| match k {
+        let uncovered = |k: usize| match k {
             _ if is_categorical => gaps[k],
             _ if k == 0 || k == values.len() => gaps[k] - EXTENDED,
             _ => gaps[k] - BRIDGED,
         };
-        let share: f64 = (0..gaps.len()).map(|k| unspoken(k).max(0.0)).sum();
-        let widest = (0..gaps.len()).max_by(|&a, &b| unspoken(a).total_cmp(&unspoken(b)))?;
+        let share: f64 = (0..gaps.len()).map(|k| uncovered(k).max(0.0)).sum();
+        let widest = (0..gaps.len()).max_by(|&a, &b| uncovered(a).total_cmp(&uncovered(b)))?;
 
         if share <= LEAST_SHARE {
             return None;

@@ -93,12 +93,12 @@ fn follows_lines(a: &[f64], b: &[f64]) -> bool {
 
 /// Whether the points lie on one unbroken curve, along which `b` is a function of `a` with up to two branches.
 fn follows_curve(a: &[f64], b: &[f64]) -> bool {
-    let points = a.iter().zip(b).sorted_by(|p, q| p.partial_cmp(q).expect("finite ranks")).dedup().collect_vec();
+    let points = a.iter().zip(b).sorted_by(|p, q| p.partial_cmp(q).expect("finite ranks")).dedup();
+    let heights = points.map(|(_, &b)| b).collect_vec();
     // Points that fill any part of the plane lie about this far apart.
-    let spacing = (points.len() as f64).sqrt().recip();
-    let continues =
-        |from: &(&f64, &f64), others: &[(&f64, &f64)]| others.iter().any(|to| (to.1 - from.1).abs() < spacing);
-    points.windows(4).all(|points| continues(&points[0], &points[1..]) && continues(&points[3], &points[..3]))
+    let spacing = (heights.len() as f64).sqrt().recip();
+    let continues = |from: f64, others: &[f64]| others.iter().any(|to| (to - from).abs() < spacing);
+    heights.windows(4).all(|window| continues(window[0], &window[1..]) && continues(window[3], &window[..3]))
 }
 
 /// Whether two columns of a few levels visit the corners and the axes, and look the same with either one reversed.
@@ -132,7 +132,7 @@ fn even_columns(x: ArrayView2<f64>, columns: &[Column], wanted: impl Fn(usize) -
 }
 
 #[derive(PartialEq)]
-enum Origin {
+enum LinkOrigin {
     Real,
     Generator,
     /// Both columns lie on lattices, in no plain pattern.
@@ -141,20 +141,20 @@ enum Origin {
     Ramps,
 }
 
-fn origin(a: &Even, b: &Even, tie: Tie, columns: usize) -> Origin {
+fn origin(a: &Even, b: &Even, tie: Tie, columns: usize) -> LinkOrigin {
     let on_lattices = [a, b].iter().all(|column| matches!(column.layout, Layout::Ramp | Layout::Lattice));
     let points = a.ranks.iter().zip(&b.ranks).map(|(a, b)| (a.to_bits(), b.to_bits())).unique().count();
     let is_nested = [a, b].iter().any(|column| column.layout == Layout::Tied && column.values == points);
     if follows_curve(&a.ranks, &b.ranks) || follows_curve(&b.ranks, &a.ranks) {
-        if a.layout == Layout::Ramp && b.layout == Layout::Ramp { Origin::Ramps } else { Origin::Real }
+        if a.layout == Layout::Ramp && b.layout == Layout::Ramp { LinkOrigin::Ramps } else { LinkOrigin::Real }
     } else if is_nested || (tie == Tie::Linear && !on_lattices) {
-        Origin::Real
+        LinkOrigin::Real
     } else if (on_lattices && follows_lines(&a.ranks, &b.ranks)) || is_checkered(a, b, points, columns) {
-        Origin::Generator
+        LinkOrigin::Generator
     } else if on_lattices {
-        Origin::Unclear
+        LinkOrigin::Unclear
     } else {
-        Origin::Real
+        LinkOrigin::Real
     }
 }
 
@@ -167,15 +167,15 @@ pub(super) fn without_patterns(mut links: Vec<Link>, x: ArrayView2<f64>, columns
     let even = even_columns(x, columns, |column| links.iter().any(|link| link.columns.contains(&column)));
     let of_link = |link: &Link| match link.columns.map(|column| even[column].as_ref()) {
         [Some(a), Some(b)] => origin(a, b, link.tie, columns.len()),
-        _ => Origin::Real,
+        _ => LinkOrigin::Real,
     };
     let origins: Vec<_> = links.par_iter().map(of_link).collect();
-    // One generator made all the lattices, so its plain patterns vouch for its faint ones.
-    let is_generated = origins.contains(&Origin::Generator);
-    let judge = |(link, origin): (Link, Origin)| match origin {
-        Origin::Generator => None,
-        Origin::Unclear if is_generated => None,
-        Origin::Ramps if is_generated => Some(Link { tie: Tie::InStep, ..link }),
+    // One generator made all the lattices, so if some pair clearly shows it, the unclear pairs come from it too.
+    let is_generated = origins.contains(&LinkOrigin::Generator);
+    let judge = |(link, origin): (Link, LinkOrigin)| match origin {
+        LinkOrigin::Generator => None,
+        LinkOrigin::Unclear if is_generated => None,
+        LinkOrigin::Ramps if is_generated => Some(Link { tie: Tie::InStep, ..link }),
         _ => Some(link),
     };
     links.into_iter().zip(origins).filter_map(judge).collect()

@@ -6,11 +6,12 @@ use ndarray::ArrayView2;
 use rayon::prelude::*;
 
 use super::pairs::{Classes, Column};
-use crate::data::rows::{RowHashes, class_examples};
+use crate::data::{
+    MAX_FACTOR_LEVELS,
+    rows::{RowHashes, class_examples},
+};
 
-/// Up to this many repeated combinations are the levels of one factor, and not a sample of scenarios.
-const MAX_FACTOR_LEVELS: usize = 24;
-/// A value that a larger share of the rows have, such as a zero for "none", is no scenario either.
+/// A value that a larger share of the rows have, such as a zero for "none", is no scenario.
 const COMMON_VALUE: f64 = 0.125;
 /// From this many rows on, replicated rows are a small design if no two share a value.
 const LEAST_DESIGN_POINTS: usize = 8;
@@ -48,6 +49,7 @@ impl Scenarios {
     fn new(key: &Classes, common: f64, columns: &[Column]) -> Option<Self> {
         let is_new_in_each = |column: &Column| !column.categorical && [1, key.count].contains(&column.values.count);
         let is_small_design = key.count >= LEAST_DESIGN_POINTS && columns.iter().all(is_new_in_each);
+        // A few repeated combinations are the levels of one factor, and not a sample of scenarios.
         if (key.count <= MAX_FACTOR_LEVELS && !is_small_design) || key.count == key.labels.len() {
             return None;
         }
@@ -91,7 +93,7 @@ impl Walk {
         if has_many_values && lines_per_row < BEYOND_CHANCE * by_chance {
             return None;
         }
-        // On a grid every row lies on lines, and yet each is a choice of its own, which a constraint may have ruled out.
+        // On a grid every row lies on lines, but each still counts as evidence: a constraint could have removed it.
         let off_grid = 1.0 - lines.iter().map(|lines| lines.share).fold(0.0, f64::max);
         let rows_per_base_point = 1.0 + off_grid * (x.nrows() as f64 / most as f64 - 1.0);
         // A constraint also breaks some of its columns' lines.
@@ -159,7 +161,7 @@ impl<'a> Repeats<'a> {
 
     pub(super) fn rows_for_pair(&self, a: usize, b: usize) -> f64 {
         let pair = [&self.columns[a], &self.columns[b]];
-        // Levels recur by their nature, so a repeat must show in more than the pair's own levels.
+        // A category's levels always recur, so repeats that involve only the pair's own levels are no scenarios.
         let is_levels = |scenarios: &Scenarios| {
             pair.iter().any(|column| column.categorical && column.values.count == scenarios.count)
                 || (pair.iter().all(|column| column.categorical) && scenarios.held.len() == 2)
