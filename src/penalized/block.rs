@@ -190,3 +190,24 @@ impl TermBlock {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, slope};
+
+    #[test]
+    fn the_penaltys_derivatives_match_finite_differences() {
+        let moved = |coordinate: usize, step: f64| {
+            let mut coordinates = vec![0.4, -1.1, 0.7];
+            coordinates[coordinate] += step;
+            let penalty = Penalty { hilbert: 1.3, empirical: 0.6 };
+            TermBlock { coordinates, eigenvalues: vec![0.2, 1.5, 4.0], ..TermBlock::new(0, penalty) }
+        };
+        let value = |block: TermBlock| block.penalty_at(&block.coordinates);
+        let (gradient, hessian) = moved(0, 0.0).penalty_derivatives();
+        assert_close(&gradient, &[0, 1, 2].map(|k| slope(|step| value(moved(k, step)))), 1e-8);
+        let curvature = |(j, k): (usize, usize)| slope(|step| moved(j, step).penalty_derivatives().0[k]);
+        assert_close(&hessian, &Array2::from_shape_fn((3, 3), curvature), 1e-8);
+    }
+}

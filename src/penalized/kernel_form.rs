@@ -90,7 +90,7 @@ impl KernelForm {
     }
 }
 
-/// Appends Σ_i weights_i Π_a factors_a[k_a, i] for every k with Π variances[k_a] ≥ `floor`.
+/// Appends Σ_i weights_i Π_a factors_a(k_a, i) for every k with Π variances(k_a) ≥ `floor`.
 fn expand(weights: &[f64], factors: &[&[f64]], variances: &[f64], floor: f64, coefficients: &mut Vec<f64>) {
     let (factor, rest) = factors.split_first().expect("terms are not empty");
     let count = variances.partition_point(|variance| variance * variances[0].powi(rest.len() as i32) >= floor);
