@@ -1,6 +1,6 @@
 //! One Hoeffding term as a function of its own inputs: each of its variables centred, and all others averaged out.
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, s};
 use num_complex::Complex64;
 use rand::SeedableRng;
@@ -8,11 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 use statrs::function::erf::erf_inv;
 
-use super::{
-    check_level,
-    prediction::{CACHED_ROWS, in_batches},
-    sampling::latin_hypercube,
-};
+use super::{check_level, prediction::in_batches, sampling::latin_hypercube};
 use crate::{
     Monitor, Result,
     basis::Locations,
@@ -25,6 +21,8 @@ use crate::{
     },
 };
 
+/// Enough points for one matrix product to pay for setting up their tables.
+const EXACT_BATCH_ROWS: usize = 512;
 /// The rows over which a sampled effect averages.
 const BACKGROUND_ROWS: usize = 1024;
 
@@ -92,6 +90,8 @@ trait TermIntegral: Sync {
 struct ExactTerm<'a> {
     factorization: Factorization<'a>,
     term: &'a [usize],
+    /// The mean and then each draw × the entries.
+    coefficients: Array2<f64>,
     /// For each variable, the means of its pieces.
     piece_means: Vec<Vec<f64>>,
     waves: AveragedWaves<'a>,
@@ -117,12 +117,14 @@ impl<'a> AveragedWaves<'a> {
 
     /// The components' part of the term, whose variables are those that have points in `at`.
     fn term(&self, at: &[Option<Locations>], count: usize) -> Array1<f64> {
-        let mut products = self.waves.coefficients().into_iter().map(|own| vec![own; count]).collect_vec();
+        let mut coefficients = self.waves.coefficients();
+        for (_, means) in at.iter().zip(&self.means).filter(|(at, _)| at.is_none()) {
+            multiply(&mut coefficients, means.iter().tuples().map(|(&re, &im)| Complex64::new(re, im)));
+        }
+        let mut products = coefficients.into_iter().map(|own| vec![own; count]).collect_vec();
         for (at, means) in at.iter().zip(&self.means) {
-            let table = match at {
-                Some(at) => centred(self.waves.table(at), means),
-                None => Array2::from_shape_fn((means.len(), count), |(row, _)| means[row]),
-            };
+            let Some(at) = at else { continue };
+            let table = centred(self.waves.table(at), means);
             for (product, (real, imaginary)) in products.iter_mut().zip(table.rows().into_iter().tuples()) {
                 multiply(product, real.iter().zip(imaginary).map(|(&re, &im)| Complex64::new(re, im)));
             }
@@ -136,6 +138,10 @@ impl<'a> ExactTerm<'a> {
         // An entry that lacks one of the term's variables is constant in it, and centring removes it.
         let has = |entry: &Entry, variable: usize| entry.pieces.iter().any(|&(own, _)| own == variable);
         factorization.entries.retain(|entry| term.iter().all(|&variable| has(entry, variable)));
+        let mut coefficients = Array2::zeros((1 + factorization.draw_count(), factorization.entries.len()));
+        for (entry, mut own) in factorization.entries.iter().zip(coefficients.columns_mut()) {
+            own.assign(&factorization.coefficients(entry));
+        }
         let marginals = factorization.marginals.iter().enumerate();
         let piece_means = marginals
             .map(|(variable, own)| times(factorization.pieces(variable, &own.nodes).view(), &own.weights))
@@ -143,7 +149,7 @@ impl<'a> ExactTerm<'a> {
         let average = |waves| AveragedWaves::new(waves, &factorization);
         let waves = average(factorization.waves());
         let nudged_waves = factorization.nudged_waves().into_par_iter().map(average).collect();
-        Self { factorization, term, piece_means, waves, nudged_waves }
+        Self { factorization, term, coefficients, piece_means, waves, nudged_waves }
     }
 
     /// The entries' part of the term: a row for the mean, and then one for each draw.
@@ -154,10 +160,7 @@ impl<'a> ExactTerm<'a> {
         };
         let tables = at.iter().enumerate().map(table).collect_vec();
         let mut features = Array2::ones((factorization.entries.len(), count));
-        let mut coefficients = Array2::zeros((factorization.entries.len(), 1 + factorization.draw_count()));
-        for (entry, mut feature, mut own) in izip!(&factorization.entries, features.rows_mut(), coefficients.rows_mut())
-        {
-            own.assign(&factorization.coefficients(entry));
+        for (entry, mut feature) in factorization.entries.iter().zip(features.rows_mut()) {
             for &(variable, piece) in &entry.pieces {
                 match &tables[variable] {
                     Some(table) => feature *= &table.row(piece),
@@ -165,13 +168,13 @@ impl<'a> ExactTerm<'a> {
                 }
             }
         }
-        product(coefficients.t(), features.view())
+        product(self.coefficients.view(), features.view())
     }
 }
 
 impl TermIntegral for ExactTerm<'_> {
     fn batch_rows(&self) -> usize {
-        CACHED_ROWS
+        EXACT_BATCH_ROWS
     }
 
     fn at(&self, columns: &[ArrayView2<f64>]) -> TermValues {

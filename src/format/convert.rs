@@ -284,7 +284,7 @@ impl<T: Copy> Recorded for Array2<T> {
     type Record = record::Matrix<T>;
 
     fn to_record(&self) -> Self::Record {
-        record::Array { v: 1, dim: self.dim().into(), data: self.iter().copied().collect() }
+        record::Array { v: 1, dim: self.dim().into(), data: self.flatten().to_vec() }
     }
 
     fn from_record(record: Self::Record) -> Result<Self> {

@@ -7,7 +7,7 @@
 pub(crate) mod examples;
 pub(crate) mod expansion;
 
-use ndarray::{Array2, ArrayView2, Axis as Along};
+use ndarray::{Array1, Array2, ArrayView2};
 
 use crate::{basis::Axis, data::Variable};
 use expansion::{Expansion, Factorization};
@@ -71,6 +71,9 @@ impl Member {
 
 /// The posterior standard deviation at each point, from draws × points less the mean.
 pub(crate) fn standard_deviations(draws: &Array2<f64>) -> Vec<f64> {
-    let squares = draws.pow2().sum_axis(Along(0));
+    let mut squares = Array1::<f64>::zeros(draws.ncols());
+    for draw in draws.rows() {
+        squares.zip_mut_with(&draw, |sum, value| *sum += value * value);
+    }
     squares.iter().map(|sum| (sum / draws.nrows().max(1) as f64).sqrt()).collect()
 }

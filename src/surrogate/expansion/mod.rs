@@ -83,7 +83,7 @@ impl Expansion {
         self.form.is_sound(&self.axes, self.parameters.len())
             && self.deviations.ncols() == self.parameters.len()
             && self.parameters.iter().all(|value| value.is_finite())
-            && !self.deviations.iter().any(|value| value.is_nan())
+            && !self.deviations.fold(false, |has_nan, value| has_nan | value.is_nan())
     }
 
     fn locate(&self, x: ArrayView2<f64>) -> Locations<'_> {
@@ -92,6 +92,7 @@ impl Expansion {
 
     /// The parameters, moved by [`STEP`] times a deviation.
     fn nudged(&self, deviation: ArrayView1<f32>) -> Vec<f64> {
+        let deviation = deviation.to_slice().expect("row-major");
         self.parameters.iter().zip(deviation).map(|(mean, &deviation)| mean + STEP * f64::from(deviation)).collect()
     }
 
@@ -106,9 +107,9 @@ impl Expansion {
         let coefficients = self.deviations.slice(s![.., form.product_parameters()]).mapv(f64::from);
         let mut draws = product(coefficients.view(), form.product_table(at).view());
         let mean = form.values_without_products(&self.parameters, at);
-        for (deviation, mut draw) in self.deviations.rows().into_iter().zip(draws.rows_mut()) {
+        for (deviation, draw) in self.deviations.rows().into_iter().zip(draws.rows_mut()) {
             let nudged = form.values_without_products(&self.nudged(deviation), at);
-            for (sum, nudged, mean) in itertools::izip!(&mut draw, nudged, &mean) {
+            for (sum, nudged, mean) in itertools::izip!(draw.into_slice().expect("row-major"), nudged, &mean) {
                 *sum += (nudged - mean) * (1.0 / STEP);
             }
         }
