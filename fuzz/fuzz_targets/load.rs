@@ -6,6 +6,7 @@ use rkhsmetamod::{MetaModel, SavedModel, ndarray::Array2};
 fn exercise(model: &MetaModel) {
     let x = Array2::from_shape_fn((2, model.inputs().len()), |(row, _)| row as f64);
     let _ = (model.predict(x.view()), model.predict_std(x.view()), model.summary(), model.groups());
+    let _ = model.gradient(x.view());
     let _ = model.grid(0, 3).map(|grid| model.effect(&[0], grid.view()));
 }
 
@@ -13,7 +14,8 @@ libfuzzer_sys::fuzz_target!(|file: &[u8]| {
     let _ = SavedModel::from_bytes(file);
     let body = file.get(24..).unwrap_or_default();
     let (length, checksum) = ((body.len() as u64).to_le_bytes(), crc32fast::hash(body).to_le_bytes());
-    match SavedModel::from_bytes(&[&b"RKHSMETA\x01\0\0\0"[..], &length, &checksum, body].concat()) {
+    let version = file.get(8..12).unwrap_or_default();
+    match SavedModel::from_bytes(&[&b"RKHSMETA"[..], version, &length, &checksum, body].concat()) {
         Ok(SavedModel::Meta(model)) => exercise(&model),
         Ok(SavedModel::MultiOutput(models)) => {
             models.summary();
