@@ -36,9 +36,14 @@ fn derivatives_match_finite_differences_within_and_beyond_the_range() {
     for axis in axes() {
         let coefficients = uniform(1, axis.size(), 0).row(0).to_vec();
         let value = |x: f64| axis.value(&coefficients, &axis.stencil(axis.position(x)));
-        let points = [-20.0, 0.7, 2.5, 5.2, 14.0, 33.0, 50.0, 89.0, 120.0, 200.0];
-        let differences = points.map(|x| slope(|step| value(x + step)));
-        assert_close(&points.map(|x| axis.derivative(&coefficients, x)), &differences, 1e-7);
+        for x in [-20.0, 0.7, 2.5, 5.2, 14.0, 33.0, 50.0, 60.0, 89.0, 120.0, 200.0] {
+            // On the jump's ramp, the derivative leaves the jump out.
+            let mut expected = slope(|step| value(x + step));
+            if (0.31..0.36).contains(&axis.position(x)) {
+                expected -= coefficients[axis.splines()] * slope(|step| axis.position(x + step)) / 0.05;
+            }
+            assert_close(&[axis.derivative(&coefficients, x)], &[expected], 1e-7);
+        }
     }
 }
 
