@@ -26,7 +26,7 @@ mod testing;
 pub use analysis::{effect::Effect, indices::SobolIndices};
 pub use data::{Group, Input, Law, Term, runs::Missing};
 pub use error::{Error, Result};
-pub use fitting::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS, fit, fit_many};
+pub use fitting::{Effort, FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS, fit, fit_many};
 pub use format::{FORMAT_VERSION, SavedModel, load};
 pub use model::{MetaModel, MultiOutputModel};
 pub use monitor::{Event, Monitor};

@@ -5,8 +5,13 @@
 
 use faer::{
     Accum, MatMut, MatRef, Par,
+    dyn_stack::{MemBuffer, MemStack},
     linalg::{
-        matmul::matmul,
+        cholesky::llt,
+        matmul::{
+            matmul,
+            triangular::{self, BlockStructure},
+        },
         triangular_solve::{solve_lower_triangular_in_place, solve_upper_triangular_in_place},
     },
 };
@@ -49,7 +54,6 @@ pub(crate) fn product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
 
 /// The symmetric product `a aᵀ` of a contiguous matrix, at half the cost of [`product`].
 pub(crate) fn gram(a: ArrayView2<f64>) -> Array2<f64> {
-    use faer::linalg::matmul::triangular::{self, BlockStructure};
     let n = a.nrows();
     let mut result = Array2::zeros((n, n));
     let panel = if n * a.len() < 1 << 22 { n.max(1) } else { PANEL };
@@ -70,6 +74,36 @@ pub(crate) fn gram(a: ArrayView2<f64>) -> Array2<f64> {
         }
     }
     result
+}
+
+/// Sets the upper triangle of the square `result` to that of `a aᵀ`, on one thread.
+pub(crate) fn upper_gram(a: ArrayView2<f64>, result: &mut Array2<f64>) {
+    let (a, full) = (view(a), BlockStructure::Rectangular);
+    let lower = view_mut(result.view_mut()).transpose_mut();
+    triangular::matmul(
+        lower,
+        BlockStructure::TriangularLower,
+        Accum::Replace,
+        a,
+        full,
+        a.transpose(),
+        full,
+        1.0,
+        Par::Seq,
+    );
+}
+
+/// The product `a b` on one thread, for a symmetric `a` of which only the upper triangle is read.
+pub(crate) fn symmetric_product(a: ArrayView2<f64>, b: ArrayView2<f64>) -> Array2<f64> {
+    let (lower, full) = (view(a).transpose(), BlockStructure::Rectangular);
+    let b = view(b).to_owned();
+    let mut result = faer::Mat::zeros(b.nrows(), b.ncols());
+    for (half, structure) in
+        [(lower, BlockStructure::TriangularLower), (lower.transpose(), BlockStructure::StrictTriangularUpper)]
+    {
+        triangular::matmul(result.as_mut(), full, Accum::Add, half, structure, b.as_ref(), full, 1.0, Par::Seq);
+    }
+    Array2::from_shape_fn(result.shape(), |index| result[index])
 }
 
 /// The thin QR decomposition of vectors given as rows: orthonormal rows, and each vector's
@@ -150,10 +184,7 @@ pub(crate) fn norm(a: &[f64]) -> f64 {
 /// The eigenvalues of a symmetric matrix, ascending, and its eigenvectors, one a row.
 #[cfg(not(feature = "lapack"))]
 pub(crate) fn eigh(a: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
-    use faer::{
-        dyn_stack::{MemBuffer, MemStack},
-        linalg::evd,
-    };
+    use faer::linalg::evd;
     let n = a.nrows();
     let (mut values, mut vectors) = (vec![0.0; n], Array2::zeros((n, n)));
     let scratch = evd::self_adjoint_evd_scratch::<f64>(n, evd::ComputeEigenvectors::Yes, Par::Seq, Default::default());
@@ -181,12 +212,9 @@ pub(crate) fn eigh(a: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
 pub(crate) struct Cholesky(Array2<f64>);
 
 impl Cholesky {
-    /// `None` when the symmetric matrix `a` is not numerically positive definite.
+    /// `None` when the symmetric matrix `a` is not numerically positive definite. Only its upper triangle is read.
     pub(crate) fn new(mut a: Array2<f64>) -> Option<Self> {
-        use faer::{
-            dyn_stack::{MemBuffer, MemStack},
-            linalg::cholesky::llt::factor,
-        };
+        use llt::factor;
         let n = a.nrows();
         let mut scratch = MemBuffer::new(factor::cholesky_in_place_scratch::<f64>(n, Par::Seq, Default::default()));
         let columns = view_mut(a.view_mut()).transpose_mut();
@@ -229,6 +257,15 @@ impl Cholesky {
             solve_lower_triangular_in_place(self.factor().get(start.., start..), columns, Par::Seq);
         });
         root
+    }
+
+    /// The upper triangle of the matrix's inverse, on one thread.
+    pub(crate) fn upper_inverse(&self) -> Array2<f64> {
+        let mut inverse = Array2::zeros(self.0.dim());
+        let mut scratch = MemBuffer::new(llt::inverse::inverse_scratch::<f64>(self.0.nrows(), Par::Seq));
+        let lower = view_mut(inverse.view_mut()).transpose_mut();
+        llt::inverse::inverse(lower, self.factor(), Par::Seq, MemStack::new(&mut scratch));
+        inverse
     }
 
     /// The solution of L Lᵀ x = b.

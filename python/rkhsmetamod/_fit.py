@@ -36,6 +36,7 @@ class Request:
     drop_missing: bool
     failure_codes: list[float] | None
     units: list[int] | None
+    is_quick: bool
     seed: int
 
 
@@ -59,6 +60,7 @@ class Options(TypedDict, total=False):
     missing: Literal["raise", "drop"]
     failure_codes: ArrayLike | None
     units: Any
+    effort: Literal["full", "quick"]
     n_threads: int | None
     n_jobs: int | None
     random_state: int
@@ -86,6 +88,7 @@ def fit(
     missing: Literal["raise", "drop"] = "raise",
     failure_codes: ArrayLike | None = None,
     units: Any = None,
+    effort: Literal["full", "quick"] = "full",
     n_threads: int | None = None,
     n_jobs: int | None = None,
     random_state: int = 0,
@@ -110,9 +113,10 @@ def fit(
             plainly codes, such as -999 or 1e30, raise an error. A list, even `[]`, declares all other values real.
         units: What `q2` leaves out together, such as a scenario that recurs under several policies: a label for
             each row, or the names of the columns of X that identify it. By default, rows with the same inputs.
+        effort: `"quick"` runs the same code with fewer folds and members, for loops and first looks.
         n_threads: By default all cores. The result does not depend on it.
         n_jobs: Sends batches of outputs to this many joblib workers, which may be on a cluster. There is then no bar.
-        random_state: Seeds the subsamples and the posterior draws.
+        random_state: Seeds the folds, the members' starting points and the draws.
         verbose: Prints each stage.
         progress: Shows a bar. By default, on long work in a terminal or notebook.
 
@@ -122,6 +126,8 @@ def fit(
     """
     if missing not in ("raise", "drop"):
         raise ValueError(f'missing is {missing!r}, but must be "raise" or "drop"')
+    if effort not in ("full", "quick"):
+        raise ValueError(f'effort is {effort!r}, but must be "full" or "quick"')
     _check_size(X, y)
     table = read_inputs(X, "X")
     if is_salib_problem(inputs):
@@ -143,6 +149,7 @@ def fit(
         drop_missing=missing == "drop",
         failure_codes=None if failure_codes is None else number_list("failure_codes", failure_codes),
         units=_read_units(units, table, names),
+        is_quick=effort == "quick",
         seed=count("random_state", random_state),
     )
     numbers = (

@@ -40,7 +40,7 @@ class _Fitted:
     def predict(
         self, X: Any, return_std: bool = False, *, n_threads: int | None = None
     ) -> Floats | tuple[Floats, Floats]:
-        """The posterior mean at each row, and on request the standard deviation of the noise-free response.
+        """The expected response at each row, and on request the standard deviation of the noise-free response.
 
         The columns of a frame are matched by name, and those of an array by position.
         """
@@ -48,6 +48,16 @@ class _Fitted:
         with Job("predict", n_threads) as job:
             mean = self._core.predict(points, False, job)
             return (mean, self._core.predict(points, True, job)) if return_std else mean
+
+    def predict_interval(self, X: Any, level: float = 0.9, *, n_threads: int | None = None) -> tuple[Floats, Floats]:
+        """The lower and upper end of the interval in which a new run at each row falls with this probability.
+
+        It includes the noise, follows noise that varies with the inputs, and widens beyond the runs.
+        """
+        points = self._points(X)
+        with Job("predict_interval", n_threads) as job:
+            ends = self._core.predict_interval(points, number("level", level), job)
+        return ends["lower"], ends["upper"]
 
     def _points(self, X: Any) -> Floats:
         table = read_inputs(X, "X", self.input_names)
@@ -75,7 +85,7 @@ class MetaModel(_Fitted):
 
     Attributes:
         name: The output's.
-        q2: The share of a new run's variance that the model is expected to predict. Noise counts against it.
+        q2: The share of the variance that it predicted of the runs in `left_out()`. Noise counts against it.
         noise_share: The share of the variance that is noise, or detail too fine for the runs to resolve.
         variance: That of the noise-free response under the inputs' laws. The indices are shares of it.
         notes: What a reader should know besides the numbers.
@@ -128,7 +138,7 @@ class MetaModel(_Fitted):
             return self._core.gradient(points, job)
 
     def left_out(self) -> LeftOut:
-        """Up to about 5000 runs, each predicted with its unit left out."""
+        """The runs on which `q2` was measured: all of up to 1250, and 1000 to 5000 of a longer table."""
         rows, observed, predicted = zip(*self._core.left_out(), strict=True)
         return LeftOut(*frozen([np.array(rows), np.array(observed), np.array(predicted)]))
 
@@ -142,7 +152,7 @@ class MetaModel(_Fitted):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LeftOut:
-    """Rows of the table, their outputs, and their predictions from the other rows under the prior learned from all."""
+    """Rows of the table, their outputs, and their predictions by members that were tuned and fitted without them."""
 
     rows: np.typing.NDArray[np.intp]
     observed: Floats

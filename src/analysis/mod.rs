@@ -3,6 +3,7 @@
 //! Everything here is in units of the standardised response. An analysis that integrates over the variables' laws does
 //! so exactly if the surrogate has a factorization, and by [`sampling`] if not.
 
+pub(crate) mod band;
 pub(crate) mod effect;
 pub(crate) mod indices;
 pub(crate) mod prediction;

@@ -1,11 +1,10 @@
 //! The scale on which one input is modelled, with its law on that scale.
 //!
-//! A number x maps to a *position* s, which spans \[0, 1\] over the law's range, less tails that are far from any run.
-//! For a category, s numbers the level.
+//! A number's position s spans \[0, 1\] over the law's range, less tails that are far from any run.
 
 use itertools::Itertools;
 
-use super::Break;
+use super::{Break, Scale, scale::is_modest};
 use crate::data::{Law, Rule, standardization::snap};
 
 /// A numeric input whose median lies within this share of an end of its range may go on a log scale.
@@ -25,14 +24,6 @@ const PLAIN_BEND_RATIO: f64 = 20.0;
 /// The probability beyond each end of an unbounded law's range, and of a grid for drawing.
 const RANGE_TAIL: f64 = 1e-7;
 const GRID_TAIL: f64 = 1e-3;
-
-#[derive(Clone, Debug)]
-pub(crate) enum Scale {
-    /// With t = (x − origin) / width, s is t, or ln(1 + bend·t) / ln(1 + bend) where bend > 0.
-    Numeric { origin: f64, width: f64, bend: f64 },
-    /// Each level's position.
-    Levels(Vec<u32>),
-}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Axis {
@@ -159,45 +150,12 @@ impl Axis {
 
     #[inline]
     pub(crate) fn position(&self, x: f64) -> f64 {
-        match self.scale {
-            Scale::Levels(ref positions) => f64::from(positions[x as usize]),
-            Scale::Numeric { origin, width, bend } => {
-                let t = ((x - origin) / width).clamp(-1e100, 1e100);
-                if bend == 0.0 {
-                    return t;
-                }
-                // Before the origin, the logarithm goes on as its tangent.
-                let bent = if t < 0.0 { bend * t } else { (bend * t).ln_1p() };
-                bent / bend.ln_1p()
-            }
-        }
-    }
-
-    /// ds / dx, which is zero for a category.
-    pub(super) fn position_slope(&self, x: f64) -> f64 {
-        let Scale::Numeric { origin, width, bend } = self.scale else { return 0.0 };
-        let t = (x - origin) / width;
-        let in_t = if bend == 0.0 { 1.0 } else { bend / (1.0 + bend * t.max(0.0)) / bend.ln_1p() };
-        in_t / width
-    }
-
-    /// The inverse of [`Self::position`].
-    fn number(&self, position: f64) -> f64 {
-        match self.scale {
-            Scale::Levels(ref positions) => {
-                positions.iter().position(|&own| f64::from(own) == position).unwrap_or(0) as f64
-            }
-            Scale::Numeric { origin, width, bend: 0.0 } => origin + width * position,
-            Scale::Numeric { origin, width, bend } => {
-                let bent = position * bend.ln_1p();
-                origin + width * (if bent < 0.0 { bent } else { bent.exp_m1() } / bend)
-            }
-        }
+        self.scale.position(x)
     }
 
     /// The law's quantile in s, mapped back to x. It descends on a reversed axis.
     pub(crate) fn quantile(&self, probability: f64) -> f64 {
-        self.number(self.rule.as_ref().map_or(probability, |rule| rule.quantile(probability)))
+        self.scale.number(self.rule.as_ref().map_or(probability, |rule| rule.quantile(probability)))
     }
 
     /// Ascending numbers, evenly spaced in s, over all of a numeric input's law but its far tails.
@@ -205,25 +163,18 @@ impl Axis {
         let low = self.rule.as_ref().map_or(0.0, |rule| rule.quantile(GRID_TAIL));
         let high = self.rule.as_ref().map_or(1.0, |rule| rule.quantile(1.0 - GRID_TAIL));
         let positions = (0..count).map(|k| low + (high - low) * k as f64 / (count - 1) as f64);
-        positions.map(|position| self.number(position)).sorted_by(f64::total_cmp).collect()
+        positions.map(|position| self.scale.number(position)).sorted_by(f64::total_cmp).collect()
     }
 
     /// Whether a loaded axis can serve an input with this many levels.
     pub(crate) fn is_sound(&self, levels: Option<usize>) -> bool {
-        let modest = |value: &f64| value.abs() < 1e250;
-        let scale = match &self.scale {
-            Scale::Levels(positions) => {
-                let fits = |position: f64| (0.0..self.intervals as f64).contains(&position);
-                levels == Some(positions.len())
-                    && positions.iter().all(|&position| fits(f64::from(position)))
-                    && self.rule.as_ref().is_some_and(|rule| rule.values.iter().all(|&position| fits(position)))
-            }
-            Scale::Numeric { origin, width, bend } => {
-                levels.is_none() && [origin, width, bend].into_iter().all(modest) && *width != 0.0 && *bend >= 0.0
-            }
+        let fits = |position: f64| (0.0..self.intervals as f64).contains(&position);
+        let has_levels = |levels| {
+            levels == self.intervals && self.rule.as_ref().is_some_and(|rule| rule.values.iter().copied().all(fits))
         };
+        let scale = self.scale.is_sound(levels) && levels.is_none_or(has_levels);
         let rule = self.rule.as_ref().is_none_or(|rule| {
-            !rule.values.is_empty() && rule.values.len() == rule.weights.len() && rule.values.iter().all(modest)
+            !rule.values.is_empty() && rule.values.len() == rule.weights.len() && rule.values.iter().all(is_modest)
         });
         scale && rule && (1..=1024).contains(&self.intervals) && self.breaks.len() <= 64 && self.reach > 0.0
     }

@@ -139,7 +139,7 @@ impl Axis {
         for (feature, coefficient) in self.breaks.iter().zip(&coefficients[self.splines()..]) {
             in_position += coefficient * feature.slope(inside + beyond);
         }
-        in_position * (1.0 - (beyond / self.reach).powi(2)) * self.position_slope(x)
+        in_position * (1.0 - (beyond / self.reach).powi(2)) * self.scale.slope(x)
     }
 
     /// The raw functions that are not zero at a point, with their values.

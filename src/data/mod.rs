@@ -3,6 +3,7 @@
 //! An *input* is a column. A *variable* is what gets an index: one input, or a group of them. A *unit* is a set of rows
 //! that are left out together.
 
+pub(crate) mod bounds;
 pub(crate) mod conditions;
 pub(crate) mod coverage;
 mod dependence;

@@ -36,6 +36,10 @@ impl Standardization {
         self.scale == 0.0
     }
 
+    pub(crate) fn undo(&self, standardized: f64) -> f64 {
+        self.offset + self.scale * standardized
+    }
+
     pub(crate) fn apply(&self, value: f64) -> f64 {
         if self.is_constant() { 0.0 } else { snap((value - self.offset) / self.scale) }
     }

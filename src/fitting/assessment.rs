@@ -1,92 +1,61 @@
-//! The verdict on a fitted member, and the calibrated account of its error.
+//! The verdict on a fit, and its accuracy, as measured on the runs that it left out.
 
-use itertools::Itertools;
+use itertools::{Itertools, izip};
+use ndarray::aview1;
 
 use super::{
-    settings::{CALIBRATION, VALIDATION, VERDICT},
+    assembly::Assembly,
+    sample::Sample,
+    settings::{FOLDS, VERDICT},
+    stacking::{Stack, Voice},
     study::Response,
 };
-use crate::{
-    analysis::indices::Inflation,
-    model::{Accuracy, Verdict},
-    surrogate::Member,
-};
+use crate::model::{Accuracy, Verdict};
 
-/// What fitting any kind of member gives.
-pub(super) struct MemberFit {
-    pub(super) member: Member,
-    pub(super) diagnostics: Diagnostics,
-    /// How many inputs it could choose among.
-    pub(super) varying_inputs: usize,
+/// `None` if the stack cannot be told from a fit to noise.
+pub(super) fn verdict(stack: &Stack, sample: &Sample) -> Option<Verdict> {
+    let variance = stack.rows.iter().map(|&row| sample.y[row].powi(2)).sum::<f64>() / stack.rows.len() as f64;
+    let gain = stack.rows.len() as f64 / 2.0 * (variance / stack.error()).ln();
+    let is_clear = gain > VERDICT.least_gain && stack.weight(|voice| voice != Voice::Mean) > 0.0;
+    is_clear.then_some(if sample.len() < VERDICT.handful { Verdict::Tentative } else { Verdict::Fitted })
 }
 
-/// How good a fit seems, in units of the standardised response.
-#[derive(Clone)]
-pub(super) struct Diagnostics {
-    /// The nats by which it beats a constant.
-    pub(super) gain: f64,
-    /// The noise variance.
-    pub(super) noise: f64,
-    /// The posterior variance, in the mean over the inputs' laws.
-    pub(super) posterior_variance: f64,
-    /// The expected squared error on a new run, noise included.
-    pub(super) error: f64,
-    pub(super) left_out: Vec<LeftOutRun>,
+/// The share of the variance of some runs that their predictions explain.
+fn q2(left_out: &[(usize, f64, f64)], response: &Response) -> f64 {
+    let scale = response.standardization.scale;
+    let (observed, residuals): (Vec<_>, Vec<_>) = left_out
+        .iter()
+        .map(|(_, observed, predicted)| (response.standardization.apply(*observed), (observed - predicted) / scale))
+        .unzip();
+    // A long table's checked runs may all agree, though the whole does not.
+    let variance = Some(aview1(&observed).var(0.0)).filter(|variance| *variance > 1e-12).unwrap_or(1.0);
+    1.0 - crate::linalg::mean_square(&residuals) / variance
 }
 
-/// A run's residual when its unit is left out.
-#[derive(Clone, Copy)]
-pub(super) struct LeftOutRun {
-    pub(super) run: usize,
-    pub(super) residual: f64,
-}
-
-pub(super) struct Assessment {
-    pub(super) accuracy: Accuracy,
-    pub(super) inflation: Inflation,
-}
-
-/// `None` if the fit cannot be told from a fit to noise.
-pub(super) fn assess(response: &Response, fit: &MemberFit) -> Option<Assessment> {
-    let verdict = verdict(fit, response.rows.len())?;
-    let Diagnostics { gain, noise, posterior_variance, error, .. } = fit.diagnostics;
-    let rows = response.rows.len() as f64;
-    // With a weak signal, rows left out flatter the fit far more than its evidence does.
-    let least_error = (-CALIBRATION.gain_rate * gain / rows).exp() - CALIBRATION.weak_signal;
-    let error = error.max(least_error.min(1.0));
-    let model_error = error - noise;
-    let widening = CALIBRATION.widening * (model_error / posterior_variance).max(1.0).sqrt();
-    let resolution = CALIBRATION.resolution * (model_error / rows).sqrt();
-
-    let predict = |&LeftOutRun { run, residual }: &LeftOutRun| {
-        let (row, observed) = response.observation(run);
-        (row, observed, observed - response.standardization.scale * residual)
+pub(super) fn accuracy(
+    response: &Response,
+    sample: &Sample,
+    stack: &Stack,
+    verdict: Verdict,
+    assembly: &Assembly,
+) -> Accuracy {
+    let predict = |(&row, &prediction): (&usize, &f64)| {
+        let (row, observed) = response.observation(sample.rows[row]);
+        (row, observed, response.bounds.clamp(response.standardization.undo(prediction)))
     };
-    let left_out = fit.diagnostics.left_out.iter().sorted_by_key(|entry| entry.run).map(predict).collect();
-    Some(Assessment {
-        accuracy: Accuracy { verdict, q2: 1.0 - error, noise_share: noise.min(error), widening, left_out },
-        inflation: Inflation { widening, resolution },
-    })
-}
-
-fn verdict(fit: &MemberFit, rows: usize) -> Option<Verdict> {
-    let Diagnostics { gain, error, .. } = fit.diagnostics;
-    let chance_gain = VERDICT.least_gain + VERDICT.gain_per_log_input * (fit.varying_inputs as f64).ln();
-    if gain > chance_gain && error < 1.0 {
-        return Some(Verdict::Fitted);
-    }
-    (rows < VERDICT.handful && error < VERDICT.tentative_error).then_some(Verdict::Tentative)
+    let left_out = izip!(&stack.rows, &stack.predictions).map(predict).sorted_by_key(|&(row, ..)| row).collect_vec();
+    let q2 = q2(&left_out, response);
+    Accuracy { verdict, q2, noise_share: assembly.noise.min(1.0 - q2), widening: assembly.widening, left_out }
 }
 
 /// Each run is predicted by the mean of the others.
 pub(super) fn accuracy_of_mean(response: &Response) -> Accuracy {
     let mean = response.standardization.offset;
     let others = response.survey.rows as f64 - 1.0;
-    let checked = response.observations().take(VALIDATION.checked_rows);
-    let left_out = checked.map(|(row, y)| (row, y, mean - (y - mean) / others)).collect();
+    let checked = response.observations().take(FOLDS.checked_rows);
+    let left_out = checked.map(|(row, y)| (row, y, mean - (y - mean) / others)).collect_vec();
     if response.standardization.is_constant() {
         return Accuracy { verdict: Verdict::Constant, q2: 1.0, noise_share: 0.0, widening: 1.0, left_out };
     }
-    let q2 = 1.0 - (1.0 + 1.0 / others).powi(2);
-    Accuracy { verdict: Verdict::Unexplained, q2, noise_share: 1.0, widening: 1.0, left_out }
+    Accuracy { verdict: Verdict::Unexplained, q2: q2(&left_out, response), noise_share: 1.0, widening: 1.0, left_out }
 }

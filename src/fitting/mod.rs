@@ -1,13 +1,22 @@
 //! From a table of runs to a model of each output. [`pipeline`] shows the stages.
 
+mod assembly;
 mod assessment;
+mod band;
+#[cfg(test)]
+mod examples;
 mod expansion;
+mod folds;
+mod kernel;
 mod optimizer;
 mod options;
 mod pipeline;
+mod sample;
 mod series;
 mod settings;
+mod stacking;
 mod study;
+mod trials;
 
 use ndarray::{ArrayView1, ArrayView2, Axis};
 use rayon::prelude::*;
@@ -15,7 +24,7 @@ use rayon::prelude::*;
 use crate::{Error, MetaModel, MultiOutputModel, Result};
 #[cfg(feature = "python")]
 pub(crate) use options::check_size;
-pub use options::{FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS};
+pub use options::{Effort, FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS};
 
 /// Fits a sparse Hoeffding decomposition to a table with one row a run. There is nothing to tune.
 ///
@@ -39,7 +48,7 @@ pub fn fit_many(x: ArrayView2<f64>, y: ArrayView2<f64>, options: &FitOptions) ->
     let study = pipeline::prepare(x, y, options)?;
     let monitor = options.monitor.for_call().part(1.0 / study.runs.outputs.len() as f64);
     let fit_batch = |batch: std::ops::Range<usize>| match batch.len() {
-        1 => Ok(vec![pipeline::fit_output(&study.response(batch.start), None, &monitor)?.model]),
+        1 => Ok(vec![pipeline::fit_output(&study.response(batch.start), options.effort.plan(), None, &monitor)?.model]),
         _ => series::fit_series(&study, batch, &monitor),
     };
     let batches = series::batches(&study.runs).into_par_iter().with_max_len(1);
@@ -62,4 +71,8 @@ fn attempt<T>(trial: Result<T>) -> Result<Option<T>> {
         Err(Error::Numerical(_)) => Ok(None),
         other => other.map(Some),
     }
+}
+
+pub(crate) fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }

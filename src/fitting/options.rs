@@ -3,6 +3,7 @@
 use itertools::Itertools;
 use ndarray::ArrayView2;
 
+use super::settings::{FULL, Plan, QUICK};
 use crate::{
     Group, Input, Law, Missing, Monitor, Result,
     data::{runs::Runs, table::Table},
@@ -17,6 +18,26 @@ pub const MAX_INPUTS: usize = 500;
 pub const MAX_OUTPUTS: usize = 5_000;
 /// The most values, inputs and outputs together, that a table may hold.
 pub const MAX_CELLS: usize = 200_000_000;
+
+/// How much work a fit does.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effort {
+    /// The most accurate fit.
+    #[default]
+    Full,
+    /// Fewer folds and members, for loops and first looks.
+    Quick,
+}
+
+impl Effort {
+    pub(super) fn plan(self) -> &'static Plan {
+        match self {
+            Self::Full => &FULL,
+            Self::Quick => &QUICK,
+        }
+    }
+}
 
 /// What is known about a table of runs. The default suits independent or dependent numeric columns.
 #[derive(Clone, Debug, Default)]
@@ -38,7 +59,9 @@ pub struct FitOptions {
     /// A label for each row. Rows with one label, such as a scenario run under several policies, are
     /// left out together for Q². By default, rows with the same inputs are.
     pub units: Option<Vec<usize>>,
-    /// Seeds the subsamples and the posterior draws.
+    /// How much work to do.
+    pub effort: Effort,
+    /// Seeds the folds, the members' starting points and the draws.
     pub seed: u64,
     /// Follows the fit, and can cancel it.
     pub monitor: Monitor,

@@ -1,17 +1,27 @@
 //! The stages of a fit: [`prepare`] once for the table, then [`fit_output`] for each output.
 
-use ndarray::ArrayView2;
+use ndarray::{ArrayView1, ArrayView2};
 
 use super::{
     FitOptions,
-    assessment::{Assessment, accuracy_of_mean, assess},
-    expansion::{self, Search},
+    assessment::{accuracy, accuracy_of_mean, verdict},
+    expansion::Search,
+    folds::Folds,
+    kernel::Design,
+    sample::Sample,
+    settings::Plan,
     study::{Response, Study},
+    trials::{Arena, Trial},
 };
 use crate::{
-    MetaModel, Monitor, Result,
-    analysis::indices::IndexPosterior,
-    data::{partition, survey::surveys},
+    Input, MetaModel, Monitor, Result,
+    analysis::{
+        band::Band,
+        indices::{IndexPosterior, Inflation},
+    },
+    basis::AxisChoice,
+    data::{bounds::Bounds, partition, survey::surveys},
+    surrogate::{Member, expansion::Expansion},
 };
 
 /// Checks the table, groups its dependent columns, and finds what its runs leave open.
@@ -22,37 +32,85 @@ pub(super) fn prepare<'a>(x: ArrayView2<'a, f64>, y: ArrayView2<f64>, options: &
     Ok(Study { runs, surveys, options })
 }
 
-/// Fits the member, judges it, and integrates its terms. `start` comes from a similar output on the same runs.
-pub(super) fn fit_output(response: &Response, start: Option<WarmStart>, monitor: &Monitor) -> Result<OutputFit> {
-    let Some((fit, search)) = expansion::fit(response, start.map(|start| start.expansion), monitor)? else {
+/// `start` comes from a similar output on the same runs.
+pub(super) fn fit_output(
+    response: &Response,
+    plan: &Plan,
+    start: Option<WarmStart>,
+    monitor: &Monitor,
+) -> Result<OutputFit> {
+    // 1. The runs are put in an order that depends on their content, and dealt into folds.
+    let (mut sample, folds, trials, search) = match start {
+        Some(WarmStart { sample, folds, trials, search, .. }) => (sample, Some(folds), Some(trials), search),
+        None => (Sample::new(response), None, None, None),
+    };
+    sample.replace_response(response);
+    if response.standardization.is_constant() || sample.varying.is_empty() {
+        return Ok(OutputFit { model: model_of_mean(response), next: None });
+    }
+    let folds = folds.unwrap_or_else(|| Folds::new(&sample, response, plan.folds));
+    let plateaus = Bounds::of_plateaus(response.runs.x.view(), &response.y, &response.rows);
+    let arena = Arena { response, sample: &sample, design: Design::new(&sample), folds: &folds, plan, plateaus };
+
+    // 2. Each member is tuned without each fold, and predicts it.
+    let outcomes = match trials {
+        Some(trials) => arena.run(trials, monitor)?,
+        None => arena.run_trials(monitor)?,
+    };
+    // 3. Those predictions weigh the members, and measure the error of their weighted mean.
+    let stack = arena.contest(&outcomes).winner();
+    monitor.log(format_args!(
+        "error {:.2e} on {} runs left out, with {:.2?}",
+        stack.error(),
+        stack.rows.len(),
+        stack.weights
+    ))?;
+    let Some(verdict) = verdict(&stack, &sample) else {
         return Ok(OutputFit { model: model_of_mean(response), next: None });
     };
-    let next = Some(WarmStart { expansion: search, error: fit.diagnostics.error });
-    let Some(Assessment { accuracy, inflation }) = assess(response, &fit) else {
-        return Ok(OutputFit { model: model_of_mean(response), next });
-    };
-    let mut member = fit.member;
-    let indices = IndexPosterior::new(member.surrogate(), &response.survey.variables, inflation, monitor)?;
-    member.compact();
-    Ok(OutputFit { model: response.model(member, accuracy, indices), next })
+    let mut band = arena.band(&stack);
+    // 4. The members that have weight take in all runs.
+    let mut assembly = arena.assemble(&stack, &outcomes, &band, search, monitor)?;
+    let accuracy = accuracy(response, &sample, &stack, verdict, &assembly);
+    // 5. The terms are integrated, once and for all.
+    let resolution = (assembly.model_error / sample.len() as f64).sqrt() * super::knob("RES", 1.0);
+    let inflation = Inflation { widening: assembly.widening, resolution };
+    let indices = IndexPosterior::new(assembly.member.surrogate(), &response.survey.variables, inflation, monitor)?;
+    band.reaches = arena.reaches(&indices, assembly.model_error);
+    assembly.member.compact();
+
+    let trials = outcomes.into_iter().map(|outcome| outcome.trial).filter(|trial| trial.has_weight(&stack)).collect();
+    let next = WarmStart { error: stack.error(), trials, search: assembly.search, sample, folds };
+    Ok(OutputFit { model: response.model(assembly.member, accuracy, band, indices), next: Some(next) })
 }
 
 /// For an output that is constant, or that no member predicts better than its mean.
 fn model_of_mean(response: &Response) -> MetaModel {
-    let indices = IndexPosterior::of_constant(response.survey.variables.len());
-    response.model(expansion::constant(response), accuracy_of_mean(response), indices)
+    // The axes only carry the laws here, so no response orients them.
+    let axis =
+        |(input, column): (&Input, ArrayView1<f64>)| AxisChoice::new(&input.law, &column.to_vec(), &[], 1).likely;
+    let axes = response.runs.inputs.iter().zip(response.runs.x.columns()).map(axis).collect();
+    let member = Member::Expansion(Expansion::constant(axes, 1.0 / response.survey.rows as f64));
+    let accuracy = accuracy_of_mean(response);
+    let band = Band::normal(1.0 - accuracy.q2);
+    response.model(member, accuracy, band, IndexPosterior::of_constant(response.survey.variables.len()))
 }
 
 pub(super) struct OutputFit {
     pub(super) model: MetaModel,
-    /// `None` if there was nothing to fit.
+    /// `None` if the model is the mean.
     pub(super) next: Option<WarmStart>,
 }
 
-/// What a fit hands on to a similar output.
+/// What a fit hands on to a similar output. The folds stay, so each trial is still blind to its own.
 #[derive(Clone)]
 pub(super) struct WarmStart {
-    /// The expected error that it reached.
+    /// The error that it reached.
     pub(super) error: f64,
-    expansion: Search,
+    sample: Sample,
+    folds: Folds,
+    /// Of the members that had weight.
+    trials: Vec<Trial>,
+    /// The expansion's, on all rows.
+    search: Option<Search>,
 }

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{
     pipeline::{OutputFit, WarmStart, fit_output},
-    settings::SERIES,
+    settings::{Plan, QUICK, SERIES},
     study::{Response, Study, standardize},
 };
 use crate::{MetaModel, Monitor, Result, data::runs::Runs, linalg::cosine};
@@ -30,13 +30,8 @@ pub(super) fn batches(runs: &Runs) -> Vec<Range<usize>> {
 
 /// Starts in the middle, which is the output most like the others, and works outwards.
 pub(super) fn fit_series(study: &Study, outputs: Range<usize>, monitor: &Monitor) -> Result<Vec<MetaModel>> {
-    let fit = |chain: &mut Chain, output: usize| {
-        let mut model = chain.fit(&study.response(output), monitor)?;
-        if outputs.len() > SERIES.short_length {
-            model.member.limit_draws(SERIES.draws);
-        }
-        Ok(model)
-    };
+    let plan = if outputs.len() > SERIES.short_length { &QUICK } else { study.options.effort.plan() };
+    let fit = |chain: &mut Chain, output: usize| chain.fit(&study.response(output), plan, monitor);
     let middle = outputs.start + outputs.len() / 2;
     let mut chain = Chain::default();
     let model = fit(&mut chain, middle)?;
@@ -62,9 +57,9 @@ struct Chain {
 }
 
 impl Chain {
-    fn fit(&mut self, response: &Response, monitor: &Monitor) -> Result<MetaModel> {
+    fn fit(&mut self, response: &Response, plan: &Plan, monitor: &Monitor) -> Result<MetaModel> {
         if let Some(start) = self.start.take_if(|_| self.rows == response.rows) {
-            let OutputFit { model, next } = fit_output(response, Some(start), monitor)?;
+            let OutputFit { model, next } = fit_output(response, plan, Some(start), &monitor.part(0.0))?;
             let tolerated = (SERIES.tolerated_ratio * self.fresh_error).max(self.fresh_error + SERIES.tolerated_loss);
             if let Some(next) = next.filter(|next| next.error <= tolerated) {
                 self.fresh_error += SERIES.drift * (next.error - self.fresh_error).max(0.0);
@@ -73,7 +68,7 @@ impl Chain {
                 return Ok(model);
             }
         }
-        let OutputFit { model, next } = fit_output(response, None, monitor)?;
+        let OutputFit { model, next } = fit_output(response, plan, None, monitor)?;
         if let Some(next) = next {
             *self = Self { fresh_error: next.error, start: Some(next), rows: response.rows.clone() };
         }

@@ -1,6 +1,6 @@
 //! The settings of the stages that every kind of member shares. A member's own are in its folder.
 //!
-//! They were set on some forty test functions together. `CONTRIBUTING.md` says how to judge a change.
+//! `CONTRIBUTING.md` says how to judge a change.
 
 /// Declares a type of settings and its one value together, so that each number stands beside its reason.
 macro_rules! settings {
@@ -17,41 +17,80 @@ macro_rules! settings {
 }
 pub(super) use settings;
 
+/// What an [`Effort`](super::Effort) comes to.
+pub(super) struct Plan {
+    pub(super) folds: usize,
+    /// The leading [`KINDS`](super::kernel::KINDS) of kernel.
+    pub(super) kinds: usize,
+    /// Draws are most of a model's size.
+    pub(super) expansion_draws: usize,
+    pub(super) committee_draws: usize,
+}
+
+pub(super) const FULL: Plan = Plan { folds: 5, kinds: 5, expansion_draws: 64, committee_draws: 48 };
+pub(super) const QUICK: Plan = Plan { folds: 3, kinds: 2, expansion_draws: 24, committee_draws: 24 };
+
 settings! {
-    /// Which runs are predicted with their unit left out.
-    VALIDATION: ValidationSettings {
-        /// About so many. More would sharpen Q² little.
+    /// Each stage's share of the progress bar, which is about its share of the time.
+    PROGRESS: ProgressShares {
+        /// Of the trials.
+        first_round: f64 = 0.25,
+        /// Of the trials.
+        second_round: f64 = 0.5,
+        /// The fits to all rows.
+        assembly: f64 = 0.25,
+    }
+
+    /// Which runs are left out and predicted.
+    FOLDS: FoldSettings {
+        /// Folds are tried until they hold so many units, which measure an error well enough.
+        checked_units: usize = 1000,
+        /// The most runs that are predicted.
         checked_rows: usize = 5000,
-        /// A larger unit is read in batches of this size, and only its share of the checked rows is checked, so that
-        /// many units get a turn.
-        large_unit: usize = 1000,
-        /// The least that this share can be.
-        least_checked: usize = 250,
+    }
+
+    /// How members are weighed.
+    STACKING: StackingSettings {
+        /// Spreads the weight over members whose errors cannot be told apart.
+        ridge: f64 = 0.1,
+        /// A smaller weight is not worth the larger model.
+        least_weight: f64 = 0.02,
+        /// Neither is a fuller stack that lowers the error by a smaller share.
+        margin: f64 = 0.02,
+        /// The error is measured on so many parts of the checked runs, each under the weights from the others.
+        parts: usize = 10,
+        /// No member of a committee goes further beyond the runs' outputs than this many times their range.
+        overshoot: f64 = 1.0,
+        /// Members can lose the first round only on at least so many runs.
+        least_rows: usize = 10,
+        /// They must have less than this share of the weight.
+        losing_share: f64 = 0.1,
+        /// Their absolute errors must be larger by so many standard errors.
+        losing_score: f64 = 2.0,
     }
 
     /// When a fit is believed.
     VERDICT: VerdictSettings {
-        /// The nats over a constant that a fit to pure noise rarely gained in simulations, with one input.
-        least_gain: f64 = 1.0,
-        /// More nats for each unit of the logarithm of the number of inputs, of which some fit by chance.
-        gain_per_log_input: f64 = 3.0,
+        /// The nats over the mean, on the runs left out, that a fit to pure noise rarely gains.
+        least_gain: f64 = 4.0,
         /// Fewer rows than this can never prove a fit.
         handful: usize = 12,
-        /// On a handful of rows, a fit with less error than this is kept as a guess.
-        tentative_error: f64 = 0.15,
     }
 
-    /// Corrections for the prior's having been learned from the rows that also judge it.
-    CALIBRATION: CalibrationSettings {
-        /// The factor on the posterior's spread with which intervals cover at their level.
-        widening: f64 = 1.05,
-        /// The same, on the resolution of the indices.
-        resolution: f64 = 1.6,
-        /// A gain of g nats a row means a mean error of exp(−2g) along the learning curve, and about exp(−this · g) at
-        /// its end.
-        gain_rate: f64 = 3.0,
-        /// The floor that this puts on the error is lowered by so much, so that it binds only weak signals.
-        weak_signal: f64 = 0.05,
+    /// A committee's draws.
+    DRAWS: DrawSettings {
+        /// The most runs whose residuals they hold, which bounds their size.
+        jittered_rows: usize = 1 << 14,
+    }
+
+    /// The band of a new run.
+    BAND: BandSettings {
+        /// The squared z-score that a feature of the error's scale needs, beyond twice the logarithm of their number.
+        score: f64 = 2.0,
+        /// Squared residuals count as at least this share of their mean, since the logarithm of a tiny one is mere chance.
+        least_square: f64 = 1e-4,
+        /// Extrapolation begins this many mean gaps between runs beyond the last one.
+        gaps: f64 = 3.0,
     }
 
     /// When an output starts from its neighbour's fit.
@@ -67,9 +106,7 @@ settings! {
         /// The share of a rise in error that a fresh start is expected to suffer too. A series that grows slowly harder
         /// to fit would gain nothing from one.
         drift: f64 = 0.1,
-        /// Posterior draws are most of a model's size, so the outputs of a series keep only so many.
-        draws: usize = 24,
-        /// A series of up to so many outputs keeps all its draws.
+        /// A longer series than this is fitted with quick effort, since each output builds on its neighbour's work.
         short_length: usize = 4,
     }
 

@@ -7,8 +7,8 @@ use ndarray::{Array1, ArrayView1};
 use super::FitOptions;
 use crate::{
     MetaModel,
-    analysis::indices::IndexPosterior,
-    data::{outliers::dominant_runs, runs::Runs, standardization::Standardization, survey::Survey},
+    analysis::{band::Band, indices::IndexPosterior},
+    data::{bounds::Bounds, outliers::dominant_runs, runs::Runs, standardization::Standardization, survey::Survey},
     model::Accuracy,
     surrogate::Member,
 };
@@ -32,6 +32,8 @@ pub(super) struct Response<'a, 'table> {
     pub(super) y: Vec<f64>,
     /// The runs to fit: those that succeeded, less copies.
     pub(super) rows: Vec<usize>,
+    /// In the output's own units.
+    pub(super) bounds: Bounds,
 }
 
 /// An output's scale, and its values on it, with zero where it failed.
@@ -47,7 +49,10 @@ impl<'table> Study<'table> {
         let Self { runs, surveys, options } = self;
         let (standardization, y) = standardize(runs.y.column(output));
         let rows = runs.without_copies(&y, &runs.succeeded(output));
-        Response { runs, survey: &surveys[output], options, output, standardization, y, rows }
+        let values = runs.y.column(output).to_vec();
+        let signed = Bounds::of_sign(&rows.iter().map(|&row| values[row]).collect::<Vec<_>>());
+        let bounds = Bounds::of_plateaus(runs.x.view(), &values, &rows).within(signed);
+        Response { runs, survey: &surveys[output], options, output, standardization, y, rows, bounds }
     }
 }
 
@@ -62,13 +67,15 @@ impl Response<'_, '_> {
         (0..self.y.len()).map(|run| self.observation(run)).filter(|(_, value)| !value.is_nan())
     }
 
-    pub(super) fn model(&self, member: Member, accuracy: Accuracy, indices: IndexPosterior) -> MetaModel {
+    pub(super) fn model(&self, member: Member, accuracy: Accuracy, band: Band, indices: IndexPosterior) -> MetaModel {
         MetaModel {
             survey: self.survey.clone(),
             name: self.runs.outputs[self.output].clone(),
             standardization: self.standardization,
             member,
+            bounds: self.bounds,
             accuracy,
+            band,
             indices,
             dominant_runs: dominant_runs(self.observations(), self.survey.rows, self.standardization),
         }

@@ -10,10 +10,14 @@ use ndarray::{Array1, Array2};
 use super::{damaged, v2 as record};
 use crate::{
     GramMatrices, GramOptions, Group, Input, Law, MetaModel, Result,
-    analysis::indices::{IndexPosterior, Unlisted, VarianceDraws},
-    basis::{Axis, Break, Scale},
+    analysis::{
+        band::{Band, Reach},
+        indices::{IndexPosterior, Unlisted, VarianceDraws},
+    },
+    basis::{Axis, Break, Features, InputFeatures, Polynomials, Scale},
     data::{
         JointLaw, Rule, Variable,
+        bounds::Bounds,
         conditions::{Condition, Written},
         coverage::{BlindSpot, Cause},
         outliers::DominantRun,
@@ -26,7 +30,9 @@ use crate::{
     penalized::{Convergence, PenalizedFit, kernel_form::KernelForm},
     surrogate::{
         Member,
+        committee::{Committee, Warp, WarpedKernel},
         expansion::{Component, Curve, Expansion, Form, Shape},
+        kernel::{Correlation, Embedding, Kernel, Patch, Points, Step},
     },
 };
 
@@ -54,7 +60,7 @@ macro_rules! plain {
         }
     )+};
 }
-plain!(bool, u32, usize, f64, String, std::ops::Range<usize>, (usize, String), (usize, f64, f64));
+plain!(bool, u32, usize, f64, String, std::ops::Range<usize>, (usize, String), (usize, f64), (usize, f64, f64));
 
 /// A struct whose record has the same name and fields.
 macro_rules! fields {
@@ -94,7 +100,7 @@ macro_rules! variants {
     };
 }
 
-fields!(MetaModel { survey, name, standardization, member, accuracy, indices, dominant_runs });
+fields!(MetaModel { survey, name, standardization, member, bounds, accuracy, band, indices, dominant_runs });
 fields!(Survey {
     inputs,
     variables,
@@ -122,6 +128,18 @@ fields!(Axis { scale, intervals, reach, breaks, rule });
 fields!(Rule { values, weights });
 fields!(Curve { input, start });
 fields!(Component { factors, phases, profile });
+fields!(Committee { axes, features, runs, kernels, expansion, bounds, spread, jitter });
+fields!(Features { inputs });
+fields!(InputFeatures { column, scale, polynomials });
+fields!(Polynomials { centre, width, coefficients });
+fields!(WarpedKernel { weight, warp, kernel });
+fields!(Warp { origin, mean, deviation });
+fields!(Kernel { embedding, correlation, planes, patches });
+fields!(Embedding { scaled, weights, steps });
+fields!(Step { offset, height, load });
+fields!(Bounds { low, high });
+fields!(Band { features, weights, intercept, range, scores, reaches });
+fields!(Reach { column, scale, span, variance });
 fields!(Accuracy { verdict, q2, noise_share, widening, left_out });
 fields!(Unlisted { total, shapley });
 fields!(DominantRun { row, value, share });
@@ -137,6 +155,7 @@ variants!(Written { Nan, Filler, Default });
 variants!(Cause { Gap { from, to, probability }, FewValues(count), UnseenLevels, OneAtATime, Combinations });
 variants!(Scale { Numeric { origin, width, bend }, Levels(positions) });
 variants!(Break { Jump { from, to }, Kink { at } });
+variants!(Correlation { Smooth, Analytic });
 variants!(Verdict { Fitted, Tentative, Constant, Unexplained });
 
 impl Recorded for Member {
@@ -145,13 +164,48 @@ impl Recorded for Member {
     fn to_record(&self) -> Self::Record {
         match self {
             Self::Expansion(expansion) => record::Member::Expansion(expansion.to_record()),
+            Self::Committee(committee) => record::Member::Committee(Box::new(committee.to_record())),
         }
     }
 
     fn from_record(record: Self::Record) -> Result<Self> {
         match record {
             record::Member::Expansion(expansion) => Recorded::from_record(expansion).map(Self::Expansion),
+            record::Member::Committee(committee) => {
+                let mut committee = Committee::from_record(*committee)?;
+                if !committee.is_sound() {
+                    return Err(damaged("its parts do not agree"));
+                }
+                committee.place_kernels();
+                Ok(Self::Committee(Box::new(committee)))
+            }
         }
+    }
+}
+
+impl Recorded for Patch {
+    type Record = record::Patch;
+
+    fn to_record(&self) -> Self::Record {
+        // The centres follow from the runs.
+        let Self { runs, coefficients, centres: _ } = self;
+        record::Patch { runs: runs.clone(), coefficients: coefficients.to_record() }
+    }
+
+    fn from_record(record::Patch { runs, coefficients }: Self::Record) -> Result<Self> {
+        Ok(Self { runs, coefficients: Recorded::from_record(coefficients)?, centres: Points::default() })
+    }
+}
+
+impl Recorded for (f64, Expansion) {
+    type Record = (f64, record::Expansion);
+
+    fn to_record(&self) -> Self::Record {
+        (self.0, self.1.to_record())
+    }
+
+    fn from_record((weight, expansion): Self::Record) -> Result<Self> {
+        Ok((weight, Recorded::from_record(expansion)?))
     }
 }
 

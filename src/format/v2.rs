@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::v1;
 pub(super) use super::v1::{
     Accuracy, Array, Axis, Break, Component, Convergence, Curve, Expansion, Form, Grams, Input, KernelForm, Law,
     Matrix, PenalizedFit, Rule, Scale, Standardization, Vector, Verdict,
 };
-use crate::data::{outliers, standardization};
+use super::{convert::Recorded, v1};
+use crate::{
+    analysis::band,
+    data::{bounds, outliers, standardization},
+};
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum File {
@@ -22,7 +25,9 @@ pub(super) struct MetaModel {
     pub(super) name: String,
     pub(super) standardization: Standardization,
     pub(super) member: Member,
+    pub(super) bounds: Bounds,
     pub(super) accuracy: Accuracy,
+    pub(super) band: Band,
     pub(super) indices: Indices,
     pub(super) dominant_runs: Vec<DominantRun>,
 }
@@ -30,6 +35,110 @@ pub(super) struct MetaModel {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Member {
     Expansion(Expansion),
+    Committee(Box<Committee>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Committee {
+    pub(super) axes: Vec<Axis>,
+    pub(super) features: Features,
+    pub(super) runs: Matrix,
+    pub(super) kernels: Vec<WarpedKernel>,
+    pub(super) expansion: Option<(f64, Expansion)>,
+    pub(super) bounds: Bounds,
+    pub(super) spread: Matrix,
+    pub(super) jitter: Kernel,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Features {
+    pub(super) inputs: Vec<InputFeatures>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct InputFeatures {
+    pub(super) column: usize,
+    pub(super) scale: Scale,
+    pub(super) polynomials: Option<Polynomials>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Polynomials {
+    pub(super) centre: f64,
+    pub(super) width: f64,
+    pub(super) coefficients: Matrix,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct WarpedKernel {
+    pub(super) weight: f64,
+    pub(super) warp: Warp,
+    pub(super) kernel: Kernel,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Warp {
+    pub(super) origin: Option<f64>,
+    pub(super) mean: f64,
+    pub(super) deviation: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Kernel {
+    pub(super) embedding: Embedding,
+    pub(super) correlation: Correlation,
+    pub(super) planes: Matrix,
+    pub(super) patches: Vec<Patch>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Embedding {
+    pub(super) scaled: Vec<(usize, f64)>,
+    pub(super) weights: Matrix,
+    pub(super) steps: Vec<Step>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Step {
+    pub(super) offset: f64,
+    pub(super) height: f64,
+    pub(super) load: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Patch {
+    pub(super) runs: Vec<usize>,
+    pub(super) coefficients: Matrix,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Bounds {
+    pub(super) low: f64,
+    pub(super) high: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Band {
+    pub(super) features: Features,
+    pub(super) weights: Vec<f64>,
+    pub(super) intercept: f64,
+    pub(super) range: Bounds,
+    pub(super) scores: Vec<f64>,
+    pub(super) reaches: Vec<Reach>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Reach {
+    pub(super) column: usize,
+    pub(super) scale: Scale,
+    pub(super) span: Bounds,
+    pub(super) variance: f64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Correlation {
+    Smooth,
+    Analytic,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -154,6 +263,8 @@ impl From<v1::MetaModel> for MetaModel {
             name: model.name,
             standardization: model.standardization,
             member: Member::Expansion(model.expansion),
+            bounds: bounds::Bounds::NONE.to_record(),
+            band: band::Band::normal(1.0 - model.accuracy.q2).to_record(),
             accuracy: model.accuracy,
             indices: Indices { terms, unlisted: Unlisted::default(), first, total, whole, resolution },
             dominant_runs: dominant

@@ -16,7 +16,7 @@ pub(crate) struct Accuracy {
     pub(crate) verdict: Verdict,
     pub(crate) q2: f64,
     pub(crate) noise_share: f64,
-    /// The factor on the posterior's spread that allows for the prior's having been learned from the same rows.
+    /// The factor on the posterior's spread that matches it to the error on the runs left out.
     pub(crate) widening: f64,
     /// As [`MetaModel::left_out`](super::MetaModel::left_out) gives it.
     pub(crate) left_out: Vec<(usize, f64, f64)>,

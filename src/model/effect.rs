@@ -61,6 +61,7 @@ impl MetaModel {
         let columns = term.iter().flat_map(|&variable| &variables[variable].group.columns).copied().collect_vec();
         let x = self.survey.points(x.into(), columns.into_iter())?;
         let Effect { values, std } = effect(self.member.surrogate(), variables, term, x.view(), monitor)?;
-        Ok(Effect { values: values * self.standardization.scale, std: std * self.deviation_scale() })
+        let scale = self.standardization.scale;
+        Ok(Effect { values: values * scale, std: std * (scale.abs() * self.accuracy.widening) })
     }
 }

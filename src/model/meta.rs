@@ -2,15 +2,12 @@
 
 use std::sync::Arc;
 
-use ndarray::{Array1, Array2, ArrayView2};
-
 use super::Accuracy;
 use crate::{
-    Group, Input, Monitor, Result, SobolIndices,
-    analysis::{indices::IndexPosterior, prediction},
+    Group, Input, Result, SobolIndices,
+    analysis::{band::Band, indices::IndexPosterior},
     data::{
-        conditions::Written, coverage::open_share, outliers::DominantRun, standardization::Standardization,
-        survey::Survey,
+        bounds::Bounds, coverage::open_share, outliers::DominantRun, standardization::Standardization, survey::Survey,
     },
     surrogate::Member,
 };
@@ -22,7 +19,10 @@ pub struct MetaModel {
     pub(crate) name: String,
     pub(crate) standardization: Standardization,
     pub(crate) member: Member,
+    /// Of the output. No prediction goes beyond them.
+    pub(crate) bounds: Bounds,
     pub(crate) accuracy: Accuracy,
+    pub(crate) band: Band,
     pub(crate) indices: IndexPosterior,
     pub(crate) dominant_runs: Vec<DominantRun>,
 }
@@ -60,7 +60,7 @@ impl MetaModel {
         &self.survey.dropped_rows
     }
 
-    /// The share of a new run's variance that the model is expected to predict. Noise counts against it.
+    /// The share of the variance that it predicted of the runs that it [left out](Self::left_out). Noise counts against it.
     pub fn q2(&self) -> f64 {
         self.accuracy.q2
     }
@@ -75,57 +75,10 @@ impl MetaModel {
         self.indices.variance() * self.standardization.scale.powi(2)
     }
 
-    /// For up to about 5000 runs: the row, its output, and its prediction with its unit left out.
+    /// The row, its output, and its prediction by members that were tuned and fitted without its unit. A table of more
+    /// than 1250 runs has only 1000 to 5000 of them here.
     pub fn left_out(&self) -> &[(usize, f64, f64)] {
         &self.accuracy.left_out
-    }
-
-    /// The posterior mean at each row of `x`.
-    pub fn predict(&self, x: ArrayView2<f64>) -> Result<Array1<f64>> {
-        self.predict_monitored(x, &Monitor::default())
-    }
-
-    /// [`predict`](Self::predict), with progress and cancellation.
-    pub fn predict_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
-        let x = self.survey.full_points(x)?;
-        let Standardization { offset, scale } = self.standardization;
-        Ok(prediction::means(self.member.surrogate(), x.view(), monitor)?.mapv_into(|value| offset + scale * value))
-    }
-
-    /// The posterior standard deviation of the noise-free response at each row of `x`.
-    pub fn predict_std(&self, x: ArrayView2<f64>) -> Result<Array1<f64>> {
-        self.predict_std_monitored(x, &Monitor::default())
-    }
-
-    /// [`predict_std`](Self::predict_std), with progress and cancellation.
-    pub fn predict_std_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
-        let x = self.survey.full_points(x)?;
-        Ok(prediction::stds(self.member.surrogate(), x.view(), monitor)? * self.deviation_scale())
-    }
-
-    /// What turns the surrogate's standard deviations into those that are reported.
-    pub(super) fn deviation_scale(&self) -> f64 {
-        self.standardization.scale.abs() * self.accuracy.widening
-    }
-
-    /// Rows × [`inputs`](Self::inputs): the derivatives of [`predict`](Self::predict), in the table's own units. They
-    /// are zero for a category, and for an input where it does not apply. Jumps are left out.
-    pub fn gradient(&self, x: ArrayView2<f64>) -> Result<Array2<f64>> {
-        self.gradient_monitored(x, &Monitor::default())
-    }
-
-    /// [`gradient`](Self::gradient), with progress and cancellation.
-    pub fn gradient_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>> {
-        let x = self.survey.full_points(x)?;
-        let mut gradient = prediction::gradients(self.member.surrogate(), x.view(), monitor)?;
-        for condition in self.survey.conditions.iter().filter(|condition| condition.written != Written::Default) {
-            for (row, slope) in x.rows().into_iter().zip(gradient.column_mut(condition.column)) {
-                if condition.is_off(row) {
-                    *slope = 0.0;
-                }
-            }
-        }
-        Ok(gradient * self.standardization.scale)
     }
 
     /// The posterior mean Sobol indices, with central intervals of the given probability. Where the runs leave part of
@@ -159,6 +112,7 @@ impl MetaModel {
             && self.standardization.scale.is_finite()
             && !self.left_out().is_empty()
             && self.member.is_sound()
+            && self.band.is_sound(&self.inputs().iter().map(levels).collect::<Vec<_>>())
             && self.indices.is_sound(self.survey.variables.len())
     }
 }

@@ -6,6 +6,7 @@ mod accuracy;
 mod effect;
 mod meta;
 mod multi;
+mod prediction;
 
 pub(crate) use accuracy::{Accuracy, Verdict};
 #[cfg(feature = "python")]

@@ -54,6 +54,27 @@ impl MultiOutputModel {
         self.tabulate(x, &Monitor::default(), MetaModel::predict_std_monitored)
     }
 
+    /// Rows × outputs, of the lower ends and of the upper ones. See [`MetaModel::predict_interval`].
+    pub fn predict_interval(&self, x: ArrayView2<f64>, level: f64) -> Result<(Array2<f64>, Array2<f64>)> {
+        self.predict_interval_monitored(x, level, &Monitor::default())
+    }
+
+    pub(crate) fn predict_interval_monitored(
+        &self,
+        x: ArrayView2<f64>,
+        level: f64,
+        monitor: &Monitor,
+    ) -> Result<(Array2<f64>, Array2<f64>)> {
+        let [mut lower, mut upper] = [(); 2].map(|()| Array2::zeros((x.nrows(), self.outputs.len())));
+        let monitor = monitor.part(1.0 / self.outputs.len() as f64);
+        for (output, model) in self.outputs.iter().enumerate() {
+            let (low, high) = model.predict_interval_monitored(x, level, &monitor)?;
+            lower.column_mut(output).assign(&low);
+            upper.column_mut(output).assign(&high);
+        }
+        Ok((lower, upper))
+    }
+
     /// Rows × outputs, from what each output gives.
     pub(crate) fn tabulate(
         &self,

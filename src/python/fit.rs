@@ -5,7 +5,7 @@ use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::{Vector, job::Job, models::Model};
-use crate::{FitOptions, Group, Input, Law, Missing, Monitor, fitting};
+use crate::{Effort, FitOptions, Group, Input, Law, Missing, Monitor, fitting};
 
 /// A law as a dictionary, told apart by its keys.
 #[derive(FromPyObject)]
@@ -55,6 +55,7 @@ pub(super) struct Request {
     drop_missing: bool,
     failure_codes: Option<Vec<f64>>,
     units: Option<Vec<usize>>,
+    is_quick: bool,
     seed: u64,
 }
 
@@ -73,6 +74,7 @@ impl Request {
             missing: if self.drop_missing { Missing::Drop } else { Missing::Raise },
             failure_codes: self.failure_codes,
             units: self.units,
+            effort: if self.is_quick { Effort::Quick } else { Effort::Full },
             seed: self.seed,
             monitor,
         }

@@ -19,6 +19,13 @@ macro_rules! model_handle {
                 Ok(py.detach(|| self.0.save(path))?)
             }
 
+            fn predict_interval<'py>(&self, x: PyReadonlyArray2<'py, f64>, level: f64, job: Job) -> Fields<'py> {
+                let py = x.py();
+                let (model, rows) = (self.0.clone(), x.to_owned_array());
+                let (lower, upper) = job.run(move |monitor| model.predict_interval_monitored(rows.view(), level, &monitor))?;
+                fields!(py, lower: lower.into_pyarray(py), upper: upper.into_pyarray(py))
+            }
+
             fn summary(&self) -> String {
                 self.0.summary()
             }

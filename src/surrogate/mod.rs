@@ -3,19 +3,27 @@
 //! A surrogate takes rows in the inputs' own units, already checked, and gives the standardised response. It knows
 //! nothing of how it was fitted, nor of what is computed from it.
 
+pub(crate) mod committee;
 #[cfg(test)]
 pub(crate) mod examples;
 pub(crate) mod expansion;
+pub(crate) mod kernel;
 
 use ndarray::{Array1, Array2, ArrayView2};
 
 use crate::{basis::Axis, data::Variable};
+use committee::Committee;
 use expansion::{Expansion, Factorization};
 
 /// A function of the inputs, with its posterior. Each method is given one batch of rows, and need not be parallel.
 pub(crate) trait Surrogate: Sync {
     /// Each input's scale and law. The analyses take the law of an input outside any group from here.
     fn axes(&self) -> &[Axis];
+
+    /// The inputs that it depends on. Sampling favours the leading ones, and its result follows their order.
+    fn used_inputs(&self) -> Vec<usize> {
+        (0..self.axes().len()).collect()
+    }
 
     /// The posterior mean at each row.
     fn values(&self, x: ArrayView2<f64>) -> Vec<f64>;
@@ -26,6 +34,11 @@ pub(crate) trait Surrogate: Sync {
     /// Draws × rows: functions from the posterior, less its mean. There is at least one, and draw k is the same
     /// function at every call.
     fn draws(&self, x: ArrayView2<f64>) -> Array2<f64>;
+
+    /// For a surrogate that finds both at once.
+    fn values_and_draws(&self, x: ArrayView2<f64>) -> (Vec<f64>, Array2<f64>) {
+        (self.values(x), self.draws(x))
+    }
 
     /// An expansion is a sum of products over the variables, which analyses integrate exactly. They sample any other
     /// function.
@@ -38,12 +51,14 @@ pub(crate) trait Surrogate: Sync {
 #[derive(Clone, Debug)]
 pub(crate) enum Member {
     Expansion(Expansion),
+    Committee(Box<Committee>),
 }
 
 impl Member {
     pub(crate) fn surrogate(&self) -> &dyn Surrogate {
         match self {
             Self::Expansion(expansion) => expansion,
+            Self::Committee(committee) => committee.as_ref(),
         }
     }
 
@@ -51,13 +66,7 @@ impl Member {
     pub(crate) fn compact(&mut self) {
         match self {
             Self::Expansion(expansion) => expansion.forget_span(),
-        }
-    }
-
-    /// Keeps at most so many draws.
-    pub(crate) fn limit_draws(&mut self, count: usize) {
-        match self {
-            Self::Expansion(expansion) => expansion.limit_draws(count),
+            Self::Committee(committee) => committee.expansion.iter_mut().for_each(|(_, own)| own.forget_span()),
         }
     }
 
@@ -65,6 +74,8 @@ impl Member {
     pub(crate) fn is_sound(&self) -> bool {
         match self {
             Self::Expansion(expansion) => expansion.is_sound(),
+            // Its kernels could not have been placed otherwise.
+            Self::Committee(_) => true,
         }
     }
 }

@@ -15,8 +15,9 @@ use num_complex::Complex64;
 use rayon::prelude::*;
 
 use super::{
-    IndexPosterior, Inflation, Unlisted, VarianceDraws,
+    IndexPosterior, Inflation,
     components::{ComponentVariances, WaveMoments},
+    terms::{TermVariance, sum_over_terms},
 };
 use crate::{
     Monitor, Result, Term,
@@ -24,9 +25,7 @@ use crate::{
     surrogate::expansion::{Factorization, STEP, Waves},
 };
 
-/// Terms with a smaller share of the variance are round-off.
-const NEGLIGIBLE_SHARE: f64 = 1e-9;
-/// So are coefficients with a smaller sum of squares, which a change of basis leaves.
+/// Coefficients with a smaller sum of squares are the round-off that a change of basis leaves.
 const NEGLIGIBLE_SQUARE: f64 = 1e-18;
 /// The position of the constant among a variable's pieces, and among its orthonormal functions.
 const CONSTANT: usize = 0;
@@ -38,19 +37,6 @@ type Coefficients = BTreeMap<Key, Array1<f64>>;
 
 fn term_of(key: &Key) -> Term {
     key.iter().map(|&(variable, _)| variable).collect()
-}
-
-/// The variance of the posterior mean's term, and how each deviation d changes it: by ±`cross` + `square`.
-struct TermVariance {
-    variance: f64,
-    cross: Array1<f64>,
-    square: Array1<f64>,
-}
-
-impl TermVariance {
-    fn zero(draws: usize) -> Self {
-        Self { variance: 0.0, cross: Array1::zeros(draws), square: Array1::zeros(draws) }
-    }
 }
 
 /// One variable's orthonormal functions under its law.
@@ -202,37 +188,4 @@ fn projections<'a>(
         values.iter().map(|value| value.re).sum()
     };
     keys.map(project).collect()
-}
-
-/// Each deviation gives two draws, one of each sign, which are widened about their mean.
-fn sum_over_terms(
-    variances: BTreeMap<Term, TermVariance>,
-    unlisted: Unlisted,
-    variables: usize,
-    Inflation { widening, resolution }: Inflation,
-) -> IndexPosterior {
-    let deviations = variances.values().next().map_or(0, |term| term.cross.len());
-    let mut draws = VarianceDraws::zeros(2 * deviations, variables);
-    let mut terms = Vec::new();
-    for (term, TermVariance { variance, cross, square }) in variances {
-        let mean_move = square.mean().unwrap_or(0.0);
-        let mean = variance.max(0.0) + mean_move;
-        let moves = square.iter().zip(&cross).flat_map(|(square, cross)| [square + cross, square - cross]);
-        let values: Array1<f64> = moves.map(|moved| (mean + widening * (moved - mean_move)).max(0.0)).collect();
-        draws.whole += &values;
-        for &variable in &term {
-            draws.total.column_mut(variable).scaled_add(1.0, &values);
-        }
-        if let &[variable] = &term[..] {
-            draws.first.column_mut(variable).assign(&values);
-        }
-        terms.push((term, mean));
-    }
-    draws.whole += unlisted.variance();
-    for (mut totals, &variance) in draws.total.columns_mut().into_iter().zip(&unlisted.total) {
-        totals += variance;
-    }
-    let sum: f64 = terms.iter().map(|(_, variance)| variance).sum();
-    terms.retain(|(_, variance)| *variance > NEGLIGIBLE_SHARE * sum);
-    IndexPosterior { terms, unlisted, draws, resolution }
 }

@@ -3,7 +3,9 @@
 mod components;
 mod exact;
 mod posterior;
+mod projection;
 mod sampled;
+mod terms;
 
 use ndarray::{Array1, Array2};
 

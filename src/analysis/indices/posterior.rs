@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, ArrayView1, s};
+use ndarray::{Array1, Array2, ArrayView1, Axis, s};
 
 use super::{SobolIndices, Unlisted, exact, sampled};
 use crate::{Monitor, Result, Term, analysis::check_level, data::Variable, surrogate::Surrogate};
@@ -82,6 +82,11 @@ impl IndexPosterior {
 
     pub(crate) fn variance(&self) -> f64 {
         self.terms.iter().map(|(_, variance)| variance).sum::<f64>() + self.unlisted.variance()
+    }
+
+    /// For each variable, the variance of all terms that hold it.
+    pub(crate) fn total_variances(&self) -> Array1<f64> {
+        self.draws.total.sum_axis(Axis(0)) / self.draws.len().max(1) as f64
     }
 
     /// The weighted sum of several outputs' variances. Their draws move together, which is cautious.

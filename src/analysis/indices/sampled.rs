@@ -1,40 +1,55 @@
-//! The indices of any surrogate, by pick-freeze sampling.
+//! The indices of any surrogate, by sampling.
 //!
-//! For independent rows A and B, let A_j be A with variable j taken from B. Then
-//!
-//! - the variance is E (f(A) − f(B))² / 2, and variable j's total variance is E (f(A) − f(A_j))² / 2;
-//! - its first-order and total variances add up to E (f(A) − f(B)) (f(A) − f(A_j));
-//! - its Shapley value is the mean rise of (f(A) − f(x))² / 2 at its step, as x walks from A to B in a random order.
-//!
-//! Only main effects are listed as terms.
+//! Its [`Projection`] holds nearly all the variance, term by term, and uses every point for every term. The remainder r
+//! is orthogonal to that, so their variances add, and the error of pick-freeze sampling falls on r alone. For
+//! independent points A and B, let A_j be A with variable j taken from B. Then r's variance is E (r(A) − r(B))² / 2, that
+//! of its terms with j is E (r(A) − r(A_j))² / 2, and that of j's main effect is E r(B) (r(A_j) − r(A)).
+
+use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use ndarray::{Array, Array1, Array2, ArrayView2, Axis, RemoveAxis};
-use rand::{SeedableRng, seq::SliceRandom};
-use rand_xoshiro::Xoshiro256PlusPlus;
+use ndarray::{Array1, Array2, ArrayView2, Axis};
 use rayon::prelude::*;
 
-use super::{IndexPosterior, Inflation, Unlisted, VarianceDraws};
+use super::{
+    IndexPosterior, Inflation, Unlisted,
+    projection::{Basis, Projection},
+    terms::{TermVariance, sum_over_terms},
+};
 use crate::{
-    Monitor, Result,
-    analysis::{prediction::CACHED_ROWS, sampling::latin_hypercube},
+    Monitor, Result, Term,
+    analysis::{
+        prediction::{CACHED_ROWS, means},
+        sampling::{MAX_POINTS, Sampler},
+    },
     data::Variable,
+    linalg::product,
     surrogate::Surrogate,
 };
 
-/// The pairs of rows. An index is then off by about 0.01.
-const PAIRS: usize = 1 << 14;
+const LEAST_POINTS: usize = 1 << 12;
+/// More points are taken until the error of a coefficient is this share of the indices' resolution.
+const ERROR_SHARE: f64 = 0.25;
+/// There are never so many that the basis takes up more values than this.
+const MAX_VALUES: usize = 1 << 24;
+/// The remainder is sampled on one pair for so many points.
+const POINTS_PER_PAIR: usize = 8;
+/// A main effect of the remainder is believed at so many standard errors. Most are zero.
+const LEAST_SCORE: f64 = 3.0;
+/// Sums over the points are split into so many tasks.
+const TASKS: usize = 16;
 
-struct PickFreeze<'a> {
+struct Integration<'a> {
     surrogate: &'a dyn Surrogate,
-    variables: &'a [Variable],
+    sampler: Sampler,
+    basis: Basis,
+    monitor: &'a Monitor,
 }
 
-/// Sums over some pairs of rows.
-struct PairSums {
-    draws: VarianceDraws,
-    /// For each variable, in the mean over the draws.
-    shapley: Array1<f64>,
+/// For each marginal, the variance of the remainder's main effect, and of its other terms that hold the variable.
+struct Remainder {
+    first: Vec<f64>,
+    joint: Vec<f64>,
 }
 
 pub(super) fn posterior(
@@ -43,91 +58,99 @@ pub(super) fn posterior(
     inflation: Inflation,
     monitor: &Monitor,
 ) -> Result<IndexPosterior> {
-    let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-    let [a, b] = [(); 2].map(|()| latin_hypercube(surrogate.axes(), variables, PAIRS, &mut rng));
-    let sampler = PickFreeze { surrogate, variables };
-    let batches =
-        a.axis_chunks_iter(Axis(0), CACHED_ROWS).into_par_iter().zip(b.axis_chunks_iter(Axis(0), CACHED_ROWS));
-    let of_batch = |(seed, (a, b))| monitor.check().map(|()| sampler.sums(a, b, seed as u64));
-    let batches: Vec<PairSums> = batches.enumerate().map(of_batch).collect::<Result<_>>()?;
+    let monitor = &monitor.part(0.0);
+    let mut sampler = Sampler::new(surrogate, variables);
+    let basis = Basis::new(surrogate, &mut sampler, monitor)?;
+    let integration = Integration { surrogate, sampler, basis, monitor };
 
-    let mut draws = VarianceDraws::zeros(batches[0].draws.whole.len(), variables.len());
-    let mut shapley = Array1::zeros(variables.len());
-    for batch in &batches {
-        draws.add(1.0 / PAIRS as f64, &batch.draws);
-        shapley.scaled_add(1.0 / PAIRS as f64, &batch.shapley);
+    let (mut points, mut projection) = integration.project(LEAST_POINTS)?;
+    let needed = projection.remainder / (ERROR_SHARE * inflation.resolution).powi(2);
+    let count = (needed as usize).min(MAX_POINTS).min(MAX_VALUES / integration.basis.len().max(1)).next_power_of_two();
+    if count > LEAST_POINTS {
+        (points, projection) = integration.project(count)?;
     }
-    // Sampling error may break the order 0 ≤ first ≤ Shapley ≤ total.
-    draws.first.zip_mut_with(&draws.total, |first, &total| *first = first.max(0.0).min(total));
-    let [first, total] = [&draws.first, &draws.total].map(|table| table.mean_axis(Axis(0)).expect("there are draws"));
-    let joint = total - &first;
-    let shapley = (shapley - &first).iter().zip(&joint).map(|(share, &joint)| share.max(0.0).min(joint)).collect();
-    widen(&mut draws.first, inflation.widening);
-    widen(&mut draws.total, inflation.widening);
-    widen(&mut draws.whole, inflation.widening);
-    Ok(IndexPosterior {
-        terms: first.iter().enumerate().map(|(variable, &variance)| (vec![variable], variance)).collect(),
-        unlisted: Unlisted { total: joint.to_vec(), shapley },
-        draws,
-        resolution: inflation.resolution.hypot((PAIRS as f64).sqrt().recip()),
-    })
+    let mut terms = integration.term_variances(&projection, points.view())?;
+    let Remainder { first, joint } = integration.remainder(&projection, points.nrows() / POINTS_PER_PAIR)?;
+
+    // Its interactions are shared out in proportion, and none gives a variable more than half.
+    let interactions = (projection.remainder - first.iter().sum::<f64>()).max(0.0);
+    let share = (interactions / (joint.iter().sum::<f64>() + f64::MIN_POSITIVE)).min(0.5);
+    let mut unlisted = Unlisted { total: vec![0.0; variables.len()], shapley: vec![0.0; variables.len()] };
+    for (marginal, first, joint) in itertools::izip!(&integration.sampler.marginals, first, joint) {
+        let draws = terms.values().next().map_or(0, |term| term.cross.len());
+        terms.entry(vec![marginal.variable]).or_insert_with(|| TermVariance::zero(draws)).variance += first;
+        unlisted.total[marginal.variable] = joint;
+        unlisted.shapley[marginal.variable] = share * joint;
+    }
+    let resolution = inflation.resolution.hypot((projection.remainder / points.nrows() as f64).sqrt());
+    Ok(sum_over_terms(terms, unlisted, variables.len(), Inflation { resolution, ..inflation }))
 }
 
-/// Stretches variances about their mean over the draws.
-fn widen<D: RemoveAxis>(variances: &mut Array<f64, D>, widening: f64) {
-    let mean = variances.mean_axis(Axis(0)).expect("there are draws");
-    variances.zip_mut_with(&mean, |variance, mean| *variance = (mean + widening * (*variance - mean)).max(0.0));
-}
-
-impl PickFreeze<'_> {
-    /// Functions × rows: the mean plus and minus each draw.
-    fn functions(&self, x: ArrayView2<f64>) -> Array2<f64> {
-        let values = self.surrogate.values(x);
-        let draws = self.surrogate.draws(x);
-        let value =
-            |(function, row): (usize, usize)| values[row] + [1.0, -1.0][function % 2] * draws[[function / 2, row]];
-        Array2::from_shape_fn((2 * draws.nrows(), x.nrows()), value)
+impl Integration<'_> {
+    fn values(&self, points: ArrayView2<usize>) -> Result<Array1<f64>> {
+        means(self.surrogate, self.sampler.rows(points).view(), self.monitor)
     }
 
-    fn sums(&self, a: ArrayView2<f64>, b: ArrayView2<f64>, seed: u64) -> PairSums {
-        let at_a = self.functions(a);
-        let whole_change = &at_a - self.functions(b);
-        let mut draws = VarianceDraws::zeros(at_a.nrows(), self.variables.len());
-        draws.whole = whole_change.pow2().sum_axis(Axis(1)) / 2.0;
-        for (position, variable) in self.variables.iter().enumerate() {
-            let mut x = a.to_owned();
-            for &input in &variable.group.columns {
-                x.column_mut(input).assign(&b.column(input));
-            }
-            let change = &at_a - self.functions(x.view());
-            let total = change.pow2().sum_axis(Axis(1)) / 2.0;
-            draws.first.column_mut(position).assign(&((change * &whole_change).sum_axis(Axis(1)) - &total));
-            draws.total.column_mut(position).assign(&total);
-        }
-        PairSums { draws, shapley: self.shapley_sums(a, b, &at_a, seed) }
+    fn project(&self, count: usize) -> Result<(Array2<usize>, Projection)> {
+        let [points] = self.sampler.points(count, 0);
+        let projection =
+            Projection::new(&self.basis, points.view(), self.values(points.view())?.to_vec(), self.monitor)?;
+        Ok((points, projection))
     }
 
-    fn shapley_sums(&self, a: ArrayView2<f64>, b: ArrayView2<f64>, at_a: &Array2<f64>, seed: u64) -> Array1<f64> {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        let mut orders = vec![(0..self.variables.len()).collect_vec(); a.nrows()];
-        for order in &mut orders {
-            order.shuffle(&mut rng);
+    /// Products × draws: the draws' own coefficients.
+    fn draw_coefficients(&self, projection: &Projection, points: ArrayView2<usize>) -> Result<Array2<f64>> {
+        let of_batch = |points: ArrayView2<usize>| {
+            let draws = self.surrogate.draws(self.sampler.rows(points).view());
+            self.monitor.check().map(|()| product(projection.table(&self.basis, points).view(), draws.t()))
+        };
+        let sum = |parts: &mut dyn Iterator<Item = Result<Array2<f64>>>| {
+            parts.reduce(|sum, part| Ok(sum? + part?)).expect("there are points")
+        };
+        let of_task = |points: ArrayView2<usize>| sum(&mut points.axis_chunks_iter(Axis(0), CACHED_ROWS).map(of_batch));
+        let tasks: Vec<_> =
+            points.axis_chunks_iter(Axis(0), points.nrows() / TASKS).into_par_iter().map(of_task).collect();
+        Ok(sum(&mut tasks.into_iter())? / points.nrows() as f64)
+    }
+
+    fn term_variances(
+        &self,
+        projection: &Projection,
+        points: ArrayView2<usize>,
+    ) -> Result<BTreeMap<Term, TermVariance>> {
+        let deviations = self.draw_coefficients(projection, points)?;
+        let mut terms = BTreeMap::new();
+        for ((factors, coefficient), deviations) in projection.products.iter().zip(deviations.rows()).skip(1) {
+            let term = factors.iter().map(|factor| self.sampler.marginals[factor.marginal].variable).sorted().collect();
+            let term = terms.entry(term).or_insert_with(|| TermVariance::zero(deviations.len()));
+            term.variance += coefficient * coefficient;
+            term.cross.scaled_add(2.0 * coefficient, &deviations);
+            term.square += &deviations.pow2();
         }
-        let mut sums = Array1::zeros(self.variables.len());
-        let mut x = a.to_owned();
-        let mut before = Array1::zeros(a.nrows());
-        for step in 0..self.variables.len() {
-            for (row, order) in orders.iter().enumerate() {
-                for &input in &self.variables[order[step]].group.columns {
-                    x[[row, input]] = b[[row, input]];
-                }
-            }
-            let after = (at_a - self.functions(x.view())).pow2().mean_axis(Axis(0)).expect("there are draws") / 2.0;
-            for (row, order) in orders.iter().enumerate() {
-                sums[order[step]] += after[row] - before[row];
-            }
-            before = after;
-        }
-        sums
+        Ok(terms)
+    }
+
+    fn remainder(&self, projection: &Projection, pairs: usize) -> Result<Remainder> {
+        let residuals = |points: &Array2<usize>| {
+            self.values(points.view()).map(|values| values - projection.values(&self.basis, points.view()))
+        };
+        let [a, b] = self.sampler.points(pairs, 1);
+        let (at_a, at_b): (Array1<f64>, Array1<f64>) = (residuals(&a)?, residuals(&b)?);
+        let mean = |values: &Array1<f64>| values.sum() / pairs as f64;
+        // The projection's many points know the variance better than these pairs do.
+        let correction = projection.remainder / (mean(&(&at_a - &at_b).pow2()) / 2.0 + f64::MIN_POSITIVE);
+        let of_marginal = |marginal: usize| -> Result<(f64, f64)> {
+            let mut mixed = a.clone();
+            mixed.column_mut(marginal).assign(&b.column(marginal));
+            let changes = residuals(&mixed)? - &at_a;
+            let total = mean(&changes.pow2()) / 2.0;
+            let products = changes * &at_b;
+            let is_clear = mean(&products) > LEAST_SCORE * products.std(0.0) / (pairs as f64).sqrt();
+            let first = if a.ncols() == 1 { total } else { f64::from(is_clear) * mean(&products).clamp(0.0, total) };
+            Ok((correction * first, correction * (total - first)))
+        };
+        let parts: Vec<_> = (0..a.ncols()).into_par_iter().map(of_marginal).collect::<Result<_>>()?;
+        let (first, joint) = parts.into_iter().unzip();
+        Ok(Remainder { first, joint })
     }
 }

@@ -27,8 +27,6 @@ pub(super) struct Ascent<'a> {
 pub(super) struct Step<'a> {
     pub(super) linearization: Linearization<'a>,
     pub(super) posterior: Posterior,
-    /// The state's misfit over the regression's, which is 1 where the linearisation holds.
-    pub(super) misfit_ratio: f64,
 }
 
 impl<'a> Ascent<'a> {
@@ -89,7 +87,7 @@ impl<'a> Ascent<'a> {
         state.score -= self.rows as f64 / 2.0 * misfit_ratio.ln();
         state.predictive_variance *= misfit_ratio;
         state.noise *= misfit_ratio.min(ASCENT.max_noise_growth);
-        Ok(Step { linearization, posterior, misfit_ratio })
+        Ok(Step { linearization, posterior })
     }
 
     /// Solves the system under the state's prior and noise, and updates both from the posterior.

@@ -3,16 +3,11 @@
 //! Let Φ be the features, each scaled by its prior standard deviation, and σ² the noise. The *dual* side factorises the
 //! rows' covariance K = ΦᵀΦ + σ²I, and the *primal* side the scaled coefficients' precision ΦΦᵀ / σ² + I.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis, aview_mut1, aview1, s};
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, s};
 use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 
 use crate::linalg::{Cholesky, combine, dot, gram, product, times};
-
-/// Added to I − H, for a hat matrix H that round-off may have put over I.
-const HAT_JITTER: f64 = 1e-12;
-/// The residual of a row that the others say nothing about, which is the response's standard deviation.
-const UNPREDICTABLE: f64 = 1.0;
 
 pub(super) struct DesignMatrix {
     /// Features × rows.
@@ -184,12 +179,6 @@ pub(super) struct Refit {
     pub(super) misfit: f64,
 }
 
-/// For some rows, their residuals and the matrix Z whose Z Zᵀ is their block of the hat matrix.
-struct HatBlock {
-    root: Array2<f64>,
-    residuals: Vec<f64>,
-}
-
 impl Posterior {
     /// `leading` holds those features on all rows.
     pub(super) fn refit(&self, leading: ArrayView2<f64>, response: &[f64]) -> Refit {
@@ -226,61 +215,5 @@ impl Posterior {
 
     pub(super) fn is_primal(&self) -> bool {
         matches!(self.side, Side::Primal { .. })
-    }
-
-    fn hat_block(&self, root: &Array2<f64>, design: &DesignMatrix) -> HatBlock {
-        let scaled = &design.features * &(&self.prior_stds / self.noise.sqrt()).insert_axis(Axis(1));
-        let fitted = combine(design.features.view(), &self.mean);
-        let residuals = design.response.iter().zip(fitted).map(|(y, fitted)| y - fitted).collect();
-        HatBlock { root: product(scaled.t(), root.view()), residuals }
-    }
-
-    /// Each row's residual when its whole unit is left out. `design` holds the `units`' rows, in order.
-    ///
-    /// That is B⁻¹ times the unit's part of K⁻¹y, where B is its block of K⁻¹. Scaled by the noise, these are the
-    /// ordinary residuals and I − Z Zᵀ.
-    pub(super) fn left_out(&self, design: &DesignMatrix, units: &[&[usize]]) -> Vec<f64> {
-        let (roots, mut residuals) = match &self.side {
-            Side::Dual { factor, dual, .. } => {
-                let rows = units.concat();
-                (factor.inverse_root().select(Axis(0), &rows), rows.iter().map(|&row| dual[row]).collect())
-            }
-            Side::Primal { root } => {
-                let HatBlock { root, residuals } = self.hat_block(root, design);
-                (root, residuals)
-            }
-        };
-        let mut start = 0;
-        for unit in units {
-            let span = start..start + unit.len();
-            let mut block = gram(roots.slice(s![span.clone(), ..]));
-            if self.is_primal() {
-                block = Array2::eye(unit.len()) * (1.0 + HAT_JITTER) - block;
-            }
-            match Cholesky::new(block) {
-                Some(factor) => factor.solve(aview_mut1(&mut residuals[span]).insert_axis(Axis(0))),
-                None => residuals[span].fill(UNPREDICTABLE),
-            }
-            start += unit.len();
-        }
-        residuals
-    }
-
-    /// [`left_out`](Self::left_out) on the primal side, for the `checked` rows of one unit that comes in batches.
-    ///
-    /// By Woodbury's identity (I − Z Zᵀ)⁻¹ r = r + Z (I − ZᵀZ)⁻¹ Zᵀr, whose matrix does not grow with the unit.
-    pub(super) fn left_out_large(&self, unit: impl Iterator<Item = DesignMatrix>, checked: &DesignMatrix) -> Vec<f64> {
-        let Side::Primal { root } = &self.side else { unreachable!("the caller has checked the side") };
-        let mut matrix = Array2::eye(self.mean.len()) * (1.0 + HAT_JITTER);
-        let mut moments = Array1::zeros(self.mean.len());
-        for batch in unit {
-            let block = self.hat_block(root, &batch);
-            matrix -= &gram(block.root.t());
-            moments += &aview1(&combine(block.root.view(), &block.residuals));
-        }
-        let block = self.hat_block(root, checked);
-        let Some(factor) = Cholesky::new(matrix) else { return vec![UNPREDICTABLE; block.residuals.len()] };
-        let moves = times(block.root.view(), &factor.solution(moments.to_vec()));
-        block.residuals.iter().zip(moves).map(|(residual, moved)| residual + moved).collect()
     }
 }

@@ -4,7 +4,8 @@ use itertools::Itertools;
 use ndarray::{Array2, aview1, s};
 use rayon::prelude::*;
 
-use super::{sample::Sample, settings::TERM_TEST};
+use super::settings::TERM_TEST;
+use crate::fitting::sample::Sample;
 use crate::{
     Term,
     linalg::{dot, product, times},

@@ -285,7 +285,7 @@ settings! {
         /// The steps of a later round, or of a rival that catches up.
         late_steps: usize = 2,
         /// With more rows than this, rivals add too little to be worth refitting.
-        blended_rows: usize = 3000,
+        rivalled_rows: usize = 3000,
         /// A jump is sought again this many of its widths to either side.
         jump_reach: f64 = 2.0,
         /// The most rows among which it is sought, which bounds the memory.
@@ -306,8 +306,6 @@ settings! {
         noise_like_error: f64 = 0.9,
         /// The steps of a state that is called from the reserve.
         reserve_steps: usize = 3,
-        /// A misled fit is checked for spikes between the runs on so many more probes.
-        wide_probes: usize = 32,
     }
 
     /// How a state adapts to the next output of a series.
@@ -318,50 +316,13 @@ settings! {
         steps: usize = 3,
     }
 
-    /// How a converged state becomes a candidate.
-    CANDIDATES: CandidateSettings {
-        /// The posterior draws that it keeps.
-        draws: usize = 64,
-        /// The random points at which candidates are compared.
-        probe_points: usize = 1024,
+    /// What a converged state loses on becoming an expansion.
+    PRUNING: PruningSettings {
         /// An input's curves are dropped if they have fewer degrees of freedom than this.
         least_input_degrees: f64 = 0.7,
         /// A term's products are dropped if they have fewer than this.
         least_term_degrees: f64 = 0.1,
         /// Nothing is dropped if that costs more than so many nats.
-        max_pruning_loss: f64 = 5.0,
-    }
-
-    /// A candidate's error, from its leave-one-out error and its posterior variance. Leaving rows out does not undo
-    /// the choices that were made on all of them, so the true error is larger by a measured factor.
-    OPTIMISM: OptimismSettings {
-        /// The logarithm of that factor, without components.
-        plain: f64 = 0.1,
-        /// The same, with components.
-        with_components: f64 = 0.5,
-        /// What it gains for each nat a row that the choices cost.
-        per_choice: f64 = 1.3,
-        /// The most nats a row that count.
-        max_choices: f64 = 2.0,
-        /// The leave-one-out error, less noise, is at least this share of the posterior variance.
-        least_share: f64 = 0.5,
-        /// The posterior variance's weight in the geometric mean of the two.
-        variance_weight: f64 = 0.25,
-    }
-
-    /// The choice of the final mixture.
-    BLEND: BlendSettings {
-        /// A larger error is as bad as this one, which keeps the sums finite.
-        max_error: f64 = 1e6,
-        /// A fit with components that is this many times as precise as the best without is not held to that one.
-        trusted_precision: f64 = 20.0,
-        /// Errors on rows left out are noisy, so the evidence orders those within this ratio of the least.
-        plausible_ratio: f64 = 3.0,
-        /// A fit with more error than this is never the evidence's favourite, unless it has the least.
-        plausible_error: f64 = 0.5,
-        /// The evidence raises an error to at most this many times that of its favourite.
-        max_evidence_ratio: f64 = 4.0,
-        /// A smaller weight is not worth the larger model.
-        least_weight: f64 = 0.1,
+        max_loss: f64 = 5.0,
     }
 }

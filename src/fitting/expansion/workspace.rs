@@ -10,13 +10,15 @@ use super::{
     basis::{Basis, InputBasis},
     dictionary::CONSTANT,
     pool::{OrderLimit, WeightedProduct, largest_products},
-    sample::Sample,
     scan::{LackingTerm, lacking_terms},
     settings::TERM_TEST,
     spectral::SpectralParameters,
     state::{Block, Role, Snapshot, State},
 };
-use crate::{Monitor, Result, analysis::prediction::CACHED_ROWS, linalg::mean_square, surrogate::expansion::term_of};
+use crate::{
+    Monitor, Result, analysis::prediction::CACHED_ROWS, fitting::sample::Sample, linalg::mean_square,
+    surrogate::expansion::term_of,
+};
 
 #[derive(Clone)]
 pub(super) struct Workspace {

@@ -75,8 +75,9 @@ impl Expansion {
         self.form.trim_shapes(&[]);
     }
 
-    pub(super) fn limit_draws(&mut self, count: usize) {
-        self.deviations = self.deviations.slice(s![..self.deviations.nrows().min(count), ..]).to_owned();
+    /// Whether loaded axes can serve inputs with these numbers of levels.
+    pub(super) fn has_levels(&self, levels: &[Option<usize>]) -> bool {
+        self.axes.len() == levels.len() && self.axes.iter().zip(levels).all(|(axis, &levels)| axis.is_sound(levels))
     }
 
     pub(super) fn is_sound(&self) -> bool {
@@ -120,6 +121,10 @@ impl Expansion {
 impl Surrogate for Expansion {
     fn axes(&self) -> &[Axis] {
         &self.axes
+    }
+
+    fn used_inputs(&self) -> Vec<usize> {
+        self.form.used_inputs()
     }
 
     fn values(&self, x: ArrayView2<f64>) -> Vec<f64> {

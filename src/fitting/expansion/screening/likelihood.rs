@@ -14,10 +14,10 @@ use super::{
 use crate::{
     Monitor, Result,
     basis::Locations,
+    fitting::sample::Sample,
     fitting::{
         expansion::{
             prior::Normal,
-            sample::Sample,
             settings::SCREENING,
             spectral::{Spectral, SpectralParameters},
         },

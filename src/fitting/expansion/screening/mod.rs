@@ -14,13 +14,13 @@ use rayon::prelude::*;
 
 use super::{
     pool::OrderLimit,
-    sample::Sample,
     scan::lacking_terms,
     settings::{PROGRESS, SCREENING},
     spectral::SpectralParameters,
 };
 use crate::{
     Monitor, Result,
+    fitting::sample::Sample,
     fitting::{attempt, optimizer::Evaluation},
 };
 use breaks::best_break;

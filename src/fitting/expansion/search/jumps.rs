@@ -5,11 +5,11 @@ use itertools::Itertools;
 use crate::{
     basis::Break,
     fitting::expansion::{
-        sample::Sample,
         settings::REFINEMENT,
         state::{Snapshot, State},
         workspace::Workspace,
     },
+    fitting::sample::Sample,
 };
 
 /// Jumps that every position lies before, and past.

@@ -5,6 +5,7 @@ mod components;
 mod jumps;
 mod proposals;
 mod reserve;
+mod roles;
 
 use std::{mem, ops::Range};
 
@@ -13,8 +14,6 @@ use rayon::prelude::*;
 
 use super::{
     basis::{Basis, InputBasis},
-    blend::blend,
-    candidate::{Candidate, Judge},
     pool::{OrderLimit, largest_products},
     screening::{KernelInput, Screened},
     selection::column_limit,
@@ -25,23 +24,21 @@ use super::{
 };
 use crate::{
     Monitor, Result,
-    fitting::{assessment::MemberFit, attempt, study::Response},
+    fitting::{attempt, study::Response},
     linalg::{cosine, mean_square},
-    surrogate::{
-        Member,
-        expansion::{Expansion, Product},
-    },
+    surrogate::expansion::Product,
 };
 use reserve::{Reserve, Trial};
+pub(in crate::fitting) use roles::{LEADER, ROLES};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
-    /// The first stage's kernel as it stands, which has had the least chance to overfit. It has taken no step.
+    /// The first stage's kernel as it stands, which has had the least chance to overfit. It takes one step, at the end.
     Kernel,
     Ascent,
 }
 
-/// A state that may be worth blending with the leader.
+/// A state that may be worth mixing with the leader.
 #[derive(Clone)]
 struct Rival {
     state: State,
@@ -68,8 +65,6 @@ pub(in crate::fitting) struct Search {
     span: Vec<Product>,
     /// The error that the search rows gave reason to expect.
     promised_error: f64,
-    /// Whether the search rows failed to show the response's shape, so that components may have spikes between them.
-    is_suspect: bool,
 }
 
 impl Search {
@@ -103,7 +98,6 @@ impl Search {
         let search_rows = if sample.len() <= COMPONENTS.whole_rows { sample.len() } else { COMPONENTS.search_rows };
         let default_spectrum = chosen.resolve(&SpectralParameters::starting(0.0));
         Ok(Self {
-            is_suspect: sample.has_promoted_rows(),
             space: Workspace { sample, basis, limit, default_spectrum },
             search_rows,
             leader,
@@ -160,7 +154,7 @@ impl Search {
         while rows < self.len() {
             let more = self.len().min(rows * REFINEMENT.growth);
             jumps::narrow(&mut self.space, &self.leader, more);
-            if self.len() > REFINEMENT.blended_rows {
+            if self.len() > REFINEMENT.rivalled_rows {
                 self.keep_one_state(rows..more.min(rows + RECOVERY.fresh_rows));
             }
             self.space.add_lacking_terms(&mut self.leader, more)?;
@@ -169,6 +163,9 @@ impl Search {
             monitor.advance((more - rows) as f64 / self.len() as f64)?;
             rows = more;
         }
+        self.recover(monitor)?;
+        // Of the fits with components, only the leader has a role.
+        self.rivals.retain(|rival| rival.state.component_count() == 0);
         for Rival { state, origin } in mem::take(&mut self.rivals) {
             let ascent = self.space.ascent(rows, monitor);
             let state = match origin {
@@ -176,7 +173,7 @@ impl Search {
                 Origin::Ascent if rows > self.search_rows => ascent.converge(state, REFINEMENT.late_steps)?,
                 Origin::Ascent => state,
             };
-            self.rivals.push(state.into());
+            self.rivals.push(Rival { state, origin });
         }
         monitor.advance(self.search_rows as f64 / self.len() as f64)
     }
@@ -190,19 +187,32 @@ impl Search {
         };
         let leader = trial(self.leader.clone().into());
         let rivals = self.rivals.drain(..).map(trial).collect();
-        self.is_suspect |= self.was_misled(leader.error);
         self.leader = self.reserve.choose(leader, rivals);
     }
 
-    /// Whether an error on many rows shows that the search rows gave a false picture.
-    fn was_misled(&self, error: f64) -> bool {
-        self.len() > self.search_rows && error > (RECOVERY.error_ratio * self.promised_error).max(RECOVERY.least_error)
+    /// Replaces a leader that has gone astray by the best state of the reserve.
+    fn recover(&mut self, monitor: &Monitor) -> Result<()> {
+        let reserve = mem::take(&mut self.reserve);
+        if reserve.is_needed(&self.leader) {
+            for state in reserve.into_states() {
+                let spare = attempt(self.space.ascent(self.len(), monitor).converge(state, RECOVERY.reserve_steps))?;
+                if let Some(better) = spare.filter(|spare| spare.predictive_variance < self.expected_error()) {
+                    self.leader = better;
+                }
+            }
+        }
+        Ok(())
     }
 
-    /// If the final error shows that the search was misled, the rows that are most extreme and worst fitted. A subsample holds too few of the
-    /// runs in a rare region to show its shape.
-    pub(super) fn overlooked_rows(&self, error: f64) -> Option<Vec<usize>> {
-        self.was_misled(error).then(|| {
+    pub(super) fn expected_error(&self) -> f64 {
+        self.leader.predictive_variance
+    }
+
+    /// If the error on all rows shows that the search rows gave a false picture, the rows that are most extreme and worst
+    /// fitted. A subsample holds too few of the runs in a rare region to show its shape.
+    pub(super) fn overlooked_rows(&self) -> Option<Vec<usize>> {
+        let tolerated = (RECOVERY.error_ratio * self.promised_error).max(RECOVERY.least_error);
+        (self.len() > self.search_rows && self.expected_error() > tolerated).then(|| {
             let residuals = self.space.residuals(&self.leader, 0..self.len());
             let extremity = |row: usize| residuals[row].abs() + self.space.sample.y[row].abs();
             let rows = 0..self.len();
@@ -210,49 +220,24 @@ impl Search {
         })
     }
 
-    /// The best blend of the states. Only those in it are kept.
-    pub(super) fn blend(&mut self, response: &Response, monitor: &Monitor) -> Result<MemberFit> {
-        let Candidate { expansion, diagnostics, mut states, .. } =
-            blend(self.candidates(response, monitor)?, self.len());
-        self.leader = states.pop().expect("a blend of at least one");
-        self.rivals = states.into_iter().map(Rival::from).collect();
-        let member = Member::Expansion(self.in_table_order(expansion));
-        Ok(MemberFit { member, diagnostics, varying_inputs: self.space.sample.varying.len() })
-    }
-
-    /// One for each state, and for those in the reserve if all others fall short.
-    fn candidates(&mut self, response: &Response, monitor: &Monitor) -> Result<Vec<Candidate>> {
-        let reserve = mem::take(&mut self.reserve);
-        let states = self.rivals.drain(..).map(|rival| rival.state).chain([self.leader.clone()]).collect_vec();
-        let ascent = self.space.ascent(self.len(), monitor);
-        let judge = Judge::new(ascent, response, if self.is_suspect { RECOVERY.wide_probes } else { 0 });
-        let numbered = states.into_par_iter().enumerate();
-        let mut candidates: Vec<_> =
-            numbered.map(|(number, state)| judge.candidate(state, number)).collect::<Result<_>>()?;
-        if reserve.is_needed(&candidates) {
-            let catch_up = |(number, state): (usize, State)| {
-                judge.candidate(ascent.converge(state, RECOVERY.reserve_steps)?, candidates.len() + number)
-            };
-            let numbered = reserve.into_states().into_par_iter().enumerate();
-            let spares: Vec<_> = numbered.map(catch_up).map(attempt).collect::<Result<_>>()?;
-            candidates.extend(spares.into_iter().flatten());
+    /// With more of the response's runs.
+    pub(in crate::fitting) fn taking_in(
+        mut self,
+        runs: &[usize],
+        response: &Response,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        self.space.sample.extend(runs, response);
+        let rows = self.len();
+        jumps::narrow(&mut self.space, &self.leader, rows);
+        for state in self.rivals.iter_mut().map(|rival| &mut rival.state).chain([&mut self.leader]) {
+            self.space.ascent(rows, monitor).step(state)?;
         }
-        Ok(candidates)
+        monitor.advance(1.0).map(|()| self)
     }
 
-    /// Gives a candidate's expansion its span, and the table's order of columns.
-    fn in_table_order(&self, mut expansion: Expansion) -> Expansion {
-        if !expansion.form.components.is_empty() {
-            expansion.span = self.span.clone();
-        }
-        expansion.form.shapes = self.space.basis.shapes();
-        expansion.form.trim_shapes(&expansion.span);
-        expansion.renumber(&self.space.sample.columns);
-        expansion
-    }
-
-    /// Adapts the fit to another response on the same rows, whose correlation with the present one is near ±1.
-    pub(super) fn follow(&mut self, response: &Response, monitor: &Monitor) -> Result<MemberFit> {
+    /// Adapted to another response on the same rows, whose correlation with the present one is near ±1.
+    pub(in crate::fitting) fn following(mut self, response: &Response, monitor: &Monitor) -> Result<Self> {
         let previous = self.space.sample.replace_response(response);
         let correlation = cosine(&previous, &self.space.sample.y);
         let steps = if correlation.abs() > FOLLOWING.close_correlation { 1 } else { FOLLOWING.steps };
@@ -260,12 +245,12 @@ impl Search {
         for state in self.rivals.iter_mut().map(|rival| &mut rival.state).chain([&mut self.leader]) {
             for block in state.blocks.iter_mut().filter(|block| !block.role.is_inner()) {
                 for value in &mut block.values {
-                    *value *= correlation.signum();
+                    *value *= if correlation < 0.0 { -1.0 } else { 1.0 };
                 }
             }
             self.space.add_lacking_terms(state, rows)?;
             *state = self.space.ascent(rows, monitor).converge(state.clone(), steps)?;
         }
-        self.blend(response, monitor)
+        Ok(self)
     }
 }

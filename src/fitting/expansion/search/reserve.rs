@@ -4,7 +4,7 @@
 //! components can then diverge as more rows come in. Those rows are a true test of it. So they choose the state that
 //! goes on, and set the error that the final fit must match.
 
-use crate::fitting::expansion::{candidate::Candidate, settings::RECOVERY, state::State};
+use crate::fitting::expansion::{settings::RECOVERY, state::State};
 
 /// A state, and its mean square error on rows that it has not seen.
 pub(super) struct Trial {
@@ -51,11 +51,9 @@ impl Reserve {
         }
     }
 
-    /// Whether all these candidates fall short of what was once predicted.
-    pub(super) fn is_needed(&self, candidates: &[Candidate]) -> bool {
-        let Some((_, error)) = self.best else { return false };
-        let tolerated = (RECOVERY.error_ratio * error).min(1.0);
-        candidates.iter().all(|Candidate { diagnostics, .. }| diagnostics.gain <= 0.0 || diagnostics.error > tolerated)
+    /// Whether a state falls short of what was once predicted.
+    pub(super) fn is_needed(&self, state: &State) -> bool {
+        self.best.as_ref().is_some_and(|(_, error)| state.predictive_variance > (RECOVERY.error_ratio * error).min(1.0))
     }
 
     pub(super) fn into_states(self) -> Vec<State> {

@@ -1,93 +1,19 @@
-//! One Hoeffding term as a function of its own inputs: each of its variables centred, and all others averaged out.
+//! A term of a factorization.
 
 use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, s};
 use num_complex::Complex64;
-use rand::SeedableRng;
-use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
-use statrs::function::erf::erf_inv;
 
-use super::{check_level, prediction::in_batches, sampling::latin_hypercube};
+use super::TermValues;
 use crate::{
-    Monitor, Result,
     basis::Locations,
-    data::Variable,
     linalg::{multiply, product, times},
-    surrogate::{
-        Surrogate,
-        expansion::{Entry, Factorization, STEP, Waves},
-        standard_deviations,
-    },
+    surrogate::expansion::{Entry, Factorization, STEP, Waves},
 };
 
-/// Enough points for one matrix product to pay for setting up their tables.
-const EXACT_BATCH_ROWS: usize = 512;
-/// The rows over which a sampled effect averages.
-const BACKGROUND_ROWS: usize = 1024;
-
-/// A term's values, which average to zero over each of its inputs.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Effect {
-    /// The posterior mean at each point.
-    pub values: Array1<f64>,
-    /// The posterior standard deviation at each point.
-    pub std: Array1<f64>,
-}
-
-impl Effect {
-    /// The lower and upper edge of the band that has this probability at each point.
-    pub fn band(&self, level: f64) -> Result<(Array1<f64>, Array1<f64>)> {
-        check_level(level)?;
-        let margin = &self.std * (std::f64::consts::SQRT_2 * erf_inv(level));
-        Ok((&self.values - &margin, &self.values + &margin))
-    }
-}
-
-/// `term` holds positions in `variables`, and `x` their columns, in that order.
-pub(crate) fn effect(
-    surrogate: &dyn Surrogate,
-    variables: &[Variable],
-    term: &[usize],
-    x: ArrayView2<f64>,
-    monitor: &Monitor,
-) -> Result<Effect> {
-    let integral: Box<dyn TermIntegral> = match surrogate.factorization(variables) {
-        Some(factorization) => Box::new(ExactTerm::new(factorization, term)),
-        None => Box::new(SampledTerm::new(surrogate, variables, term)),
-    };
-    let mut spans = Vec::new();
-    let mut start = 0;
-    for width in term.iter().map(|&variable| variables[variable].group.columns.len()) {
-        spans.push(start..start + width);
-        start += width;
-    }
-    let means_and_stds = in_batches(x, integral.batch_rows(), 1, monitor, |rows| {
-        let values = integral.at(&spans.iter().map(|span| rows.slice(s![.., span.clone()])).collect_vec());
-        values.mean.into_iter().zip(standard_deviations(&values.draws)).collect()
-    })?;
-    let (values, std): (Vec<f64>, Vec<f64>) = means_and_stds.into_iter().unzip();
-    Ok(Effect { values: values.into(), std: std.into() })
-}
-
-/// A term at some points.
-struct TermValues {
-    mean: Array1<f64>,
-    /// Draws × points, less the mean.
-    draws: Array2<f64>,
-}
-
-trait TermIntegral: Sync {
-    /// The points that one task takes.
-    fn batch_rows(&self) -> usize;
-
-    /// `columns` has points × inputs for each of the term's variables.
-    fn at(&self, columns: &[ArrayView2<f64>]) -> TermValues;
-}
-
 /// In a product, centring a variable or averaging it out acts on its factor alone.
-struct ExactTerm<'a> {
+pub(super) struct ExactTerm<'a> {
     factorization: Factorization<'a>,
     term: &'a [usize],
     /// The mean and then each draw × the entries.
@@ -134,7 +60,7 @@ impl<'a> AveragedWaves<'a> {
 }
 
 impl<'a> ExactTerm<'a> {
-    fn new(mut factorization: Factorization<'a>, term: &'a [usize]) -> Self {
+    pub(super) fn new(mut factorization: Factorization<'a>, term: &'a [usize]) -> Self {
         // An entry that lacks one of the term's variables is constant in it, and centring removes it.
         let has = |entry: &Entry, variable: usize| entry.pieces.iter().any(|&(own, _)| own == variable);
         factorization.entries.retain(|entry| term.iter().all(|&variable| has(entry, variable)));
@@ -172,12 +98,9 @@ impl<'a> ExactTerm<'a> {
     }
 }
 
-impl TermIntegral for ExactTerm<'_> {
-    fn batch_rows(&self) -> usize {
-        EXACT_BATCH_ROWS
-    }
-
-    fn at(&self, columns: &[ArrayView2<f64>]) -> TermValues {
+impl ExactTerm<'_> {
+    /// `columns` has points × inputs for each of the term's variables.
+    pub(super) fn at(&self, columns: &[ArrayView2<f64>]) -> TermValues {
         let count = columns[0].nrows();
         let marginals = &self.factorization.marginals;
         let mut at = marginals.iter().map(|_| None).collect_vec();
@@ -191,46 +114,5 @@ impl TermIntegral for ExactTerm<'_> {
             draw.scaled_add(1.0 / STEP, &(nudged.term(&at, count) - &components));
         }
         TermValues { mean: components + linear.row(0), draws }
-    }
-}
-
-/// By inclusion and exclusion, f_u = Σ_{v ⊆ u} (−1)^(|u| − |v|) E(f | x_v).
-struct SampledTerm<'a> {
-    surrogate: &'a dyn Surrogate,
-    /// Those of the term.
-    variables: Vec<&'a Variable>,
-    background: Array2<f64>,
-}
-
-impl<'a> SampledTerm<'a> {
-    fn new(surrogate: &'a dyn Surrogate, variables: &'a [Variable], term: &[usize]) -> Self {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-        let background = latin_hypercube(surrogate.axes(), variables, BACKGROUND_ROWS, &mut rng);
-        Self { surrogate, variables: term.iter().map(|&variable| &variables[variable]).collect(), background }
-    }
-}
-
-impl TermIntegral for SampledTerm<'_> {
-    fn batch_rows(&self) -> usize {
-        1
-    }
-
-    fn at(&self, columns: &[ArrayView2<f64>]) -> TermValues {
-        let count = columns[0].nrows();
-        let draw_count = self.surrogate.draws(self.background.slice(s![..1, ..])).nrows();
-        let mut values = TermValues { mean: Array1::zeros(count), draws: Array2::zeros((draw_count, count)) };
-        for (point, given) in (0..count).cartesian_product(self.variables.iter().zip(columns).powerset().collect_vec())
-        {
-            let mut x = self.background.clone();
-            for (variable, rows) in &given {
-                for (&input, &value) in variable.group.columns.iter().zip(rows.row(point)) {
-                    x.column_mut(input).fill(value);
-                }
-            }
-            let weight = (-1f64).powi((columns.len() - given.len()) as i32) / BACKGROUND_ROWS as f64;
-            values.mean[point] += weight * self.surrogate.values(x.view()).iter().sum::<f64>();
-            values.draws.column_mut(point).scaled_add(weight, &self.surrogate.draws(x.view()).sum_axis(Axis(1)));
-        }
-        values
     }
 }

@@ -46,7 +46,7 @@ fn positions_on(axis: &Axis, column: ArrayView1<f64>, rows: &[usize]) -> Vec<f64
     rows.iter().map(|&row| snap(axis.position(column[row]))).collect()
 }
 
-fn pick<T: Copy>(values: &[T], order: &[usize]) -> Vec<T> {
+pub(super) fn pick<T: Copy>(values: &[T], order: &[usize]) -> Vec<T> {
     order.iter().map(|&row| values[row]).collect()
 }
 
@@ -87,6 +87,32 @@ impl Sample {
         self.positions.par_iter_mut().for_each(|values| *values = pick(values, order));
     }
 
+    /// Some of its rows.
+    pub(super) fn subset(&self, rows: &[usize]) -> Self {
+        let mut subset = self.clone();
+        subset.reorder(rows);
+        subset.varying.retain(|&input| !subset.positions[input].iter().all_equal());
+        subset
+    }
+
+    /// Appends more of the response's runs.
+    pub(super) fn extend(&mut self, runs: &[usize], response: &Response) {
+        self.rows.extend(runs);
+        self.y.extend(pick(&response.y, runs));
+        for (positions, axis, &column) in itertools::izip!(&mut self.positions, &self.axes, &self.columns) {
+            positions.extend(positions_on(axis, response.runs.x.column(column), runs));
+        }
+    }
+
+    pub(super) fn axes_in_table_order(&self) -> Vec<Axis> {
+        self.columns
+            .iter()
+            .zip(&self.axes)
+            .sorted_by_key(|(column, _)| **column)
+            .map(|(_, axis)| axis.clone())
+            .collect()
+    }
+
     pub(super) fn len(&self) -> usize {
         self.y.len()
     }
@@ -119,10 +145,6 @@ impl Sample {
         self
     }
 
-    pub(super) fn has_promoted_rows(&self) -> bool {
-        self.shuffled_order.is_some()
-    }
-
     /// Makes every prefix a random subsample again.
     pub(super) fn undo_promotion(&mut self) {
         if let Some(order) = self.shuffled_order.take() {
@@ -132,6 +154,17 @@ impl Sample {
 
     pub(super) fn stencils(&self, input: usize, rows: impl Iterator<Item = usize>) -> Vec<Stencil> {
         rows.map(|row| self.axes[input].stencil(self.positions[input][row])).collect()
+    }
+
+    /// Rows of the table that need not be the sample's, rounded as those are, with only the given inputs located.
+    pub(super) fn locate_others(&self, x: ArrayView2<f64>, inputs: &[usize]) -> Locations<'_> {
+        let mut at = Locations::empty(&self.axes, x.nrows());
+        for &input in inputs {
+            let axis = &self.axes[input];
+            at.stencils[input] =
+                x.column(self.columns[input]).iter().map(|&x| axis.stencil(snap(axis.position(x)))).collect();
+        }
+        at
     }
 
     /// Some rows, with only the given inputs located.

@@ -1,0 +1,162 @@
+//! Cross-fitting: each member is tuned from nothing without a fold, and then predicts that fold's runs.
+//!
+//! A first round tries the members on one fold. If the expansion or the kernels lose clearly there, they go no further.
+
+use itertools::Itertools;
+use ndarray::Axis;
+use rayon::prelude::*;
+
+use super::{
+    attempt,
+    expansion::{self, Forecast, ROLES, Search},
+    folds::Folds,
+    kernel::{Design, KINDS, Tuning},
+    sample::{Sample, pick},
+    settings::{PROGRESS, Plan},
+    stacking::{Candidate, Contest, Stack, Voice},
+    study::Response,
+};
+use crate::{Monitor, Result, data::bounds::Bounds};
+
+/// What a committee is fitted to.
+pub(super) struct Arena<'a, 'table> {
+    pub(super) response: &'a Response<'a, 'table>,
+    pub(super) sample: &'a Sample,
+    pub(super) design: Design<'a>,
+    pub(super) folds: &'a Folds,
+    pub(super) plan: &'a Plan,
+    /// Where the response rests on a bound.
+    pub(super) plateaus: Bounds,
+}
+
+/// A member that is, or is to be, tuned without a fold.
+#[derive(Clone)]
+pub(super) struct Trial {
+    pub(super) fold: usize,
+    pub(super) entrant: Entrant,
+}
+
+/// Each holds `None` before it is tuned, and if that broke down. It then predicts the mean.
+#[derive(Clone)]
+pub(super) enum Entrant {
+    Expansion(Option<Box<Search>>),
+    Kernel { kind: usize, tuning: Option<Tuning> },
+}
+
+pub(super) struct Outcome {
+    pub(super) trial: Trial,
+    /// The predictions of the fold's checked rows, by each voice that the member has.
+    predictions: Vec<(Voice, Vec<f64>)>,
+    /// What each role of an expansion expected of them.
+    pub(super) forecasts: Option<[Forecast; ROLES]>,
+}
+
+impl Trial {
+    pub(super) fn has_weight(&self, stack: &Stack) -> bool {
+        let is_own = |voice: Voice| match self.entrant {
+            Entrant::Expansion(_) => matches!(voice, Voice::Expansion(_)),
+            Entrant::Kernel { kind, .. } => voice == Voice::Kernel(kind),
+        };
+        stack.weight(is_own) > 0.0
+    }
+}
+
+impl Entrant {
+    fn is_kernel(&self) -> bool {
+        matches!(self, Self::Kernel { .. })
+    }
+}
+
+impl Arena<'_, '_> {
+    /// All trials, fold by fold, from nothing.
+    pub(super) fn run_trials(&self, monitor: &Monitor) -> Result<Vec<Outcome>> {
+        // A kernel has terms of every order.
+        let variables =
+            (0..self.response.survey.variables.len()).filter(|&variable| self.response.survey.varies(variable));
+        let is_bounded = self.response.options.max_order.is_some_and(|order| order < variables.count());
+        let kinds = if is_bounded { 0 } else { self.plan.kinds };
+        let of_fold = |fold: usize| {
+            let kernels = (0..kinds).map(|kind| Entrant::Kernel { kind, tuning: None });
+            [Entrant::Expansion(None)].into_iter().chain(kernels).map(move |entrant| Trial { fold, entrant })
+        };
+        let mut first = (0..self.folds.folds.len()).flat_map(of_fold).collect_vec();
+        // On a long table, which has few folds, each kernel is dear, and fewer stand for all.
+        let mut later = first.split_off(1 + kinds.min(self.folds.folds.len()));
+
+        let mut outcomes = self.run(first, &monitor.part(PROGRESS.first_round))?;
+        let contest = self.contest(&outcomes);
+        for is_kernel in [false, true] {
+            if contest.has_clearly_lost(|voice| matches!(voice, Voice::Kernel(_)) == is_kernel) {
+                outcomes.retain(|outcome| outcome.trial.entrant.is_kernel() != is_kernel);
+                later.retain(|trial| trial.entrant.is_kernel() != is_kernel);
+            }
+        }
+        outcomes.extend(self.run(later, &monitor.part(PROGRESS.second_round))?);
+        Ok(outcomes)
+    }
+
+    /// A member that is already tuned only adapts.
+    pub(super) fn run(&self, trials: Vec<Trial>, monitor: &Monitor) -> Result<Vec<Outcome>> {
+        let monitor = monitor.part(1.0 / trials.len().max(1) as f64);
+        trials.into_par_iter().with_max_len(1).map(|trial| self.run_one(trial, &monitor)).collect()
+    }
+
+    fn run_one(&self, Trial { fold: number, entrant }: Trial, monitor: &Monitor) -> Result<Outcome> {
+        let Self { response, sample, design, folds, .. } = self;
+        let fold = &folds.folds[number];
+        let mut predictions = Vec::new();
+        let mut forecasts = None;
+        let entrant = match entrant {
+            Entrant::Expansion(start) => {
+                let search = match start {
+                    Some(search) => attempt(search.following(response, monitor))?,
+                    None => attempt(expansion::search(&sample.subset(&fold.training), response, monitor))?.flatten(),
+                };
+                let x = response.runs.x.select(Axis(0), &pick(&sample.rows, &fold.checked));
+                for role in 0..ROLES {
+                    let values = search.as_ref().map(|search| search.predictions(role, x.view()));
+                    predictions.push((Voice::Expansion(role), values.unwrap_or_else(|| vec![0.0; x.nrows()])));
+                }
+                forecasts = search.as_ref().map(Search::forecasts);
+                Entrant::Expansion(search.map(Box::new))
+            }
+            Entrant::Kernel { kind, tuning } => {
+                let rows = &fold.training[..fold.training.partition_point(|&row| row < design.y.len())];
+                let seed = response.options.seed.wrapping_add((number * KINDS.len() + kind) as u64);
+                let tuning = match tuning {
+                    _ if rows.is_empty() => None,
+                    Some(tuning) => attempt(tuning.adapted(design, rows, monitor))?,
+                    None => attempt(Tuning::new(design, rows, &KINDS[kind], seed, monitor))?,
+                };
+                let left_out = |tuning: &Tuning| attempt(tuning.left_out(design, &fold.checked, &folds.units, monitor));
+                let values = tuning.as_ref().map_or(Ok(None), left_out)?;
+                let tuning = tuning.filter(|_| values.is_some());
+                predictions.push((Voice::Kernel(kind), values.unwrap_or_else(|| vec![0.0; fold.checked.len()])));
+                monitor.advance(1.0)?;
+                Entrant::Kernel { kind, tuning }
+            }
+        };
+        Ok(Outcome { trial: Trial { fold: number, entrant }, predictions, forecasts })
+    }
+
+    /// Sets side by side the predictions of outcomes that come fold by fold.
+    pub(super) fn contest(&self, outcomes: &[Outcome]) -> Contest {
+        let rows = self.folds.checked(outcomes.iter().map(|outcome| outcome.trial.fold + 1).max().unwrap_or(0));
+        let mut candidates: Vec<Candidate> = Vec::new();
+        for (voice, values) in outcomes.iter().flat_map(|outcome| &outcome.predictions) {
+            match candidates.iter_mut().find(|candidate| candidate.voice == *voice) {
+                Some(candidate) => candidate.predictions.extend(values),
+                None => candidates.push(Candidate { voice: *voice, predictions: values.clone() }),
+            }
+        }
+        candidates.push(Candidate { voice: Voice::Mean, predictions: vec![0.0; rows.len()] });
+        Contest {
+            candidates,
+            y: pick(&self.sample.y, &rows),
+            units: pick(&self.folds.units, &rows),
+            rows,
+            plateaus: self.plateaus,
+            range: Bounds::of(&self.sample.y),
+        }
+    }
+}
