@@ -20,6 +20,14 @@ pub(super) fn verdict(stack: &Stack, sample: &Sample) -> Option<Verdict> {
     is_clear.then_some(if sample.len() < VERDICT.handful { Verdict::Tentative } else { Verdict::Fitted })
 }
 
+/// As in [`Inflation`](crate::analysis::indices::Inflation). An error moves the variance by its product with the response,
+/// so it counts for more where a few runs hold both.
+pub(super) fn resolution(stack: &Stack, sample: &Sample, model_error: f64) -> f64 {
+    let products = izip!(&stack.rows, &stack.residuals).map(|(&row, residual)| sample.y[row] * residual).collect_vec();
+    let leverage = crate::linalg::mean_square(&products) / (stack.error() + f64::MIN_POSITIVE);
+    (leverage.max(1.0).powf(super::knob("LEV", 1.0)) * model_error / sample.len() as f64).sqrt() * super::knob("RES", 1.0)
+}
+
 /// The share of the variance of some runs that their predictions explain.
 fn q2(left_out: &[(usize, f64, f64)], response: &Response) -> f64 {
     let scale = response.standardization.scale;

@@ -4,7 +4,7 @@ use ndarray::{ArrayView1, ArrayView2};
 
 use super::{
     FitOptions,
-    assessment::{accuracy, accuracy_of_mean, verdict},
+    assessment::{accuracy, accuracy_of_mean, resolution, verdict},
     expansion::Search,
     folds::Folds,
     kernel::Design,
@@ -73,7 +73,7 @@ pub(super) fn fit_output(
     let mut assembly = arena.assemble(&stack, &outcomes, &band, search, monitor)?;
     let accuracy = accuracy(response, &sample, &stack, verdict, &assembly);
     // 5. The terms are integrated, once and for all.
-    let resolution = (assembly.model_error / sample.len() as f64).sqrt() * super::knob("RES", 1.0);
+    let resolution = resolution(&stack, &sample, assembly.model_error);
     let inflation = Inflation { widening: assembly.widening, resolution };
     let indices = IndexPosterior::new(assembly.member.surrogate(), &response.survey.variables, inflation, monitor)?;
     band.reaches = arena.reaches(&indices, assembly.model_error);

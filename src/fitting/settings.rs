@@ -33,10 +33,8 @@ pub(super) const QUICK: Plan = Plan { folds: 3, kinds: 2, expansion_draws: 24, c
 settings! {
     /// Each stage's share of the progress bar, which is about its share of the time.
     PROGRESS: ProgressShares {
-        /// Of the trials.
-        first_round: f64 = 0.25,
-        /// Of the trials.
-        second_round: f64 = 0.5,
+        /// The fits without a fold.
+        trials: f64 = 0.75,
         /// The fits to all rows.
         assembly: f64 = 0.25,
     }
@@ -51,22 +49,22 @@ settings! {
 
     /// How members are weighed.
     STACKING: StackingSettings {
-        /// Spreads the weight over members whose errors cannot be told apart.
-        ridge: f64 = 0.1,
+        /// Spreads the weight over members whose errors cannot be told apart, as so many runs with unrelated errors would.
+        ridge: f64 = 8.0,
         /// A smaller weight is not worth the larger model.
         least_weight: f64 = 0.02,
         /// Neither is a fuller stack that lowers the error by a smaller share.
-        margin: f64 = 0.02,
+        margin: f64 = 0.03,
         /// The error is measured on so many parts of the checked runs, each under the weights from the others.
         parts: usize = 10,
         /// No member of a committee goes further beyond the runs' outputs than this many times their range.
         overshoot: f64 = 1.0,
-        /// Members can lose the first round only on at least so many runs.
+        /// The expansion or the kernels can lose only on at least so many runs.
         least_rows: usize = 10,
-        /// They must have less than this share of the weight.
-        losing_share: f64 = 0.1,
-        /// Their absolute errors must be larger by so many standard errors.
-        losing_score: f64 = 2.0,
+        /// Their weight must be under this by a standard error.
+        losing_weight: f64 = 0.25,
+        /// Until either side has lost, only so many kinds of kernel stand for all.
+        scouts: usize = 2,
     }
 
     /// When a fit is believed.

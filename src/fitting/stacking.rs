@@ -1,9 +1,9 @@
 //! Weighs the members by their predictions of runs that they have not seen.
 //!
-//! The weights w are not negative, sum to 1, and minimise the squared error plus a ridge Σ w² e, where e is a member's
+//! The weights w are not negative, sum to 1, and minimise the squared error plus a multiple of Σ w² e, where e is a member's
 //! own error. The runs that measure the result have no say in its weights either.
 
-use itertools::{Itertools, izip};
+use itertools::Itertools;
 use ndarray::{Array1, Array2, Axis, aview1};
 
 use super::{expansion::LEADER, settings::STACKING};
@@ -12,8 +12,8 @@ use crate::{
     linalg::{gram, mean_square, stack},
 };
 
-/// Coordinate descent has converged long before, since the ridge bounds the condition number.
-const SWEEPS: usize = 300;
+/// Over all pairs of members. The weights have settled long before.
+const SWEEPS: usize = 40;
 /// A larger prediction is as wrong as this one, which keeps the sums finite.
 const ABSURD: Bounds = Bounds { low: -1e6, high: 1e6 };
 
@@ -25,6 +25,22 @@ pub(super) enum Voice {
     /// Of one kind.
     Kernel(usize),
     Mean,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Family {
+    Expansion,
+    Kernels,
+}
+
+impl Voice {
+    fn family(self) -> Option<Family> {
+        match self {
+            Self::Expansion(_) => Some(Family::Expansion),
+            Self::Kernel(_) => Some(Family::Kernels),
+            Self::Mean => None,
+        }
+    }
 }
 
 pub(super) struct Candidate {
@@ -55,17 +71,20 @@ pub(super) struct Stack {
 }
 
 /// From members × rows.
-fn best_weights(residuals: &Array2<f64>) -> Array1<f64> {
-    let mut products = gram(residuals.as_standard_layout().view());
-    products.diag_mut().mapv_inplace(|square| (1.0 + STACKING.ridge) * square + 1e-30);
-    // The minimum of vᵀGv / 2 − Σ v over v ≥ 0 is a multiple of the weights.
-    let mut weights = Array1::zeros(products.nrows());
-    for (_, member) in (0..SWEEPS).cartesian_product(0..products.nrows()) {
-        let slope = products.row(member).dot(&weights) - 1.0;
-        weights[member] = f64::max(weights[member] - slope / products[[member, member]], 0.0);
+fn best_weights(errors: &Array2<f64>) -> Array1<f64> {
+    let mut products = gram(errors.as_standard_layout().view());
+    products.diag_mut().mapv_inplace(|square| (1.0 + STACKING.ridge * super::knob("RIDGE", 1.0) / errors.ncols() as f64) * square + 1e-30);
+    let mut weights = products.diag().recip();
+    weights /= weights.sum();
+    // Each step moves weight between two members, as far as that helps.
+    for (_, [from, to]) in (0..SWEEPS).cartesian_product((0..weights.len()).array_combinations()) {
+        let slope = products.row(from).dot(&weights) - products.row(to).dot(&weights);
+        let curvature = products[[from, from]] + products[[to, to]] - 2.0 * products[[from, to]];
+        let moved = (slope / curvature).max(-weights[to]).min(weights[from]);
+        weights[from] -= moved;
+        weights[to] += moved;
     }
-    let least = STACKING.least_weight * weights.sum();
-    weights.mapv_inplace(|weight| if weight < least { 0.0 } else { weight });
+    weights.mapv_inplace(|weight| if weight < STACKING.least_weight { 0.0 } else { weight });
     &weights / weights.sum()
 }
 
@@ -79,7 +98,7 @@ impl Stack {
     }
 
     pub(super) fn has_kernels(&self) -> bool {
-        self.weight(|voice| matches!(voice, Voice::Kernel(_))) > 0.0
+        self.weight(|voice| voice.family() == Some(Family::Kernels)) > 0.0
     }
 }
 
@@ -133,17 +152,24 @@ impl Contest {
         stacks.into_iter().flatten().reduce(better).expect("the mean is a candidate")
     }
 
-    /// Whether some members get little weight, and are by themselves significantly worse than all together.
-    pub(super) fn has_clearly_lost(&self, is_among: impl Fn(Voice) -> bool) -> bool {
-        let is_theirs = |voice: Voice| voice != Voice::Mean && is_among(voice);
-        let (Some(all), Some(theirs)) = (self.stack(|_| true), self.stack(is_theirs)) else { return false };
-        let losses: Array1<f64> =
-            izip!(&theirs.residuals, &all.residuals).map(|(own, best)| own.abs() - best.abs()).collect();
-        let standard_error = losses.std(0.0) / (losses.len() as f64).sqrt();
-        // Against the mean alone, no member has lost yet.
-        let share = all.weight(is_theirs) / all.weight(|voice| voice != Voice::Mean);
-        losses.len() >= STACKING.least_rows
-            && share < STACKING.losing_share
-            && losses.sum() / losses.len() as f64 > STACKING.losing_score * standard_error
+    /// Whether it is the kernels or the expansion that cannot add much to the other, if either.
+    pub(super) fn loser(&self) -> Option<Family> {
+        let [expansion, kernels] = [Family::Expansion, Family::Kernels].map(|family| self.stack(|voice| voice.family() == Some(family)));
+        let [expansion, kernels] = [expansion?, kernels?].map(|stack| Array1::from(stack.residuals));
+        // The kernels' best weight in a mixture of the two, and its standard error.
+        let differences = &expansion - &kernels;
+        let square = differences.dot(&differences);
+        let weight = expansion.dot(&differences) / square;
+        let residuals = &expansion - weight * &differences;
+        let standard_error = (&residuals * &differences).pow2().sum().sqrt() / square;
+        // With less than this, they could not win their margin over the expansion alone.
+        let useful_weight = (STACKING.margin * expansion.dot(&expansion) / square).sqrt();
+        if differences.len() < STACKING.least_rows {
+            None
+        } else if weight + standard_error < STACKING.losing_weight.max(useful_weight) {
+            Some(Family::Kernels)
+        } else {
+            (weight - standard_error > 1.0 - STACKING.losing_weight).then_some(Family::Expansion)
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Cross-fitting: each member is tuned from nothing without a fold, and then predicts that fold's runs.
 //!
-//! A first round tries the members on one fold. If the expansion or the kernels lose clearly there, they go no further.
+//! The folds are taken in turn until the expansion or the kernels have clearly lost. Those go no further.
 
 use itertools::Itertools;
 use ndarray::Axis;
@@ -12,8 +12,8 @@ use super::{
     folds::Folds,
     kernel::{Design, KINDS, Tuning},
     sample::{Sample, pick},
-    settings::{PROGRESS, Plan},
-    stacking::{Candidate, Contest, Stack, Voice},
+    settings::{PROGRESS, Plan, STACKING},
+    stacking::{Candidate, Contest, Family, Stack, Voice},
     study::Response,
 };
 use crate::{Monitor, Result, data::bounds::Bounds};
@@ -62,13 +62,16 @@ impl Trial {
 }
 
 impl Entrant {
-    fn is_kernel(&self) -> bool {
-        matches!(self, Self::Kernel { .. })
+    fn family(&self) -> Family {
+        match self {
+            Self::Expansion(_) => Family::Expansion,
+            Self::Kernel { .. } => Family::Kernels,
+        }
     }
 }
 
 impl Arena<'_, '_> {
-    /// All trials, fold by fold, from nothing.
+    /// From nothing. The trials of each member come fold by fold.
     pub(super) fn run_trials(&self, monitor: &Monitor) -> Result<Vec<Outcome>> {
         // A kernel has terms of every order.
         let variables =
@@ -79,26 +82,30 @@ impl Arena<'_, '_> {
             let kernels = (0..kinds).map(|kind| Entrant::Kernel { kind, tuning: None });
             [Entrant::Expansion(None)].into_iter().chain(kernels).map(move |entrant| Trial { fold, entrant })
         };
-        let mut first = (0..self.folds.folds.len()).flat_map(of_fold).collect_vec();
-        // On a long table, which has few folds, each kernel is dear, and fewer stand for all.
-        let mut later = first.split_off(1 + kinds.min(self.folds.folds.len()));
+        let mut waiting = (0..self.folds.folds.len()).flat_map(of_fold).collect_vec();
+        let monitor = monitor.part(PROGRESS.trials / waiting.len() as f64);
+        // On a long table, which has few folds, each kernel is dear.
+        let scouts = (super::knob("SCOUTS", STACKING.scouts as f64) as usize).min(self.folds.folds.len());
+        let is_scout = |trial: &Trial| !matches!(trial.entrant, Entrant::Kernel { kind, .. } if kind >= scouts);
 
-        let mut outcomes = self.run(first, &monitor.part(PROGRESS.first_round))?;
-        let contest = self.contest(&outcomes);
-        for is_kernel in [false, true] {
-            if contest.has_clearly_lost(|voice| matches!(voice, Voice::Kernel(_)) == is_kernel) {
-                outcomes.retain(|outcome| outcome.trial.entrant.is_kernel() != is_kernel);
-                later.retain(|trial| trial.entrant.is_kernel() != is_kernel);
+        let mut outcomes = Vec::new();
+        for fold in (0..self.folds.folds.len()).take_while(|_| kinds > 0) {
+            let round = waiting.extract_if(.., |trial| trial.fold == fold && is_scout(trial)).collect();
+            outcomes.extend(self.run(round, &monitor)?);
+            if let Some(loser) = self.contest(&outcomes).loser() {
+                outcomes.retain(|outcome| outcome.trial.entrant.family() != loser);
+                let dropped = waiting.extract_if(.., |trial| trial.entrant.family() == loser).count();
+                monitor.advance(dropped as f64)?;
+                break;
             }
         }
-        outcomes.extend(self.run(later, &monitor.part(PROGRESS.second_round))?);
+        outcomes.extend(self.run(waiting, &monitor)?);
         Ok(outcomes)
     }
 
-    /// A member that is already tuned only adapts.
+    /// A member that is already tuned only adapts. Each trial advances the monitor by 1.
     pub(super) fn run(&self, trials: Vec<Trial>, monitor: &Monitor) -> Result<Vec<Outcome>> {
-        let monitor = monitor.part(1.0 / trials.len().max(1) as f64);
-        trials.into_par_iter().with_max_len(1).map(|trial| self.run_one(trial, &monitor)).collect()
+        trials.into_par_iter().with_max_len(1).map(|trial| self.run_one(trial, monitor)).collect()
     }
 
     fn run_one(&self, Trial { fold: number, entrant }: Trial, monitor: &Monitor) -> Result<Outcome> {

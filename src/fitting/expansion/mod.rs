@@ -36,7 +36,7 @@ pub(super) fn search(sample: &Sample, response: &Response, monitor: &Monitor) ->
     // On a long table, the first rows may have missed a rare region. A second search starts with that in view.
     if let Some(overlooked) = search.overlooked_rows() {
         let second = attempt(fit_sample(sample.clone().promoting(&overlooked), response, &monitor.part(0.0)))?;
-        if second.as_ref().is_some_and(|second| second.expected_error() < search.expected_error()) {
+        if second.as_ref().is_some_and(|second| second.score() > search.score()) {
             return Ok(second);
         }
     }

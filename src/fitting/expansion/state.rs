@@ -122,6 +122,12 @@ impl State {
         }
     }
 
+    /// Expecting as much noise as an error on new rows has shown. One that expects none would bend to each of them.
+    pub(super) fn expecting(&self, error: f64) -> Self {
+        let error = error.min(1.0);
+        Self { noise: self.noise.max(error), predictive_variance: self.predictive_variance.max(error), ..self.clone() }
+    }
+
     pub(super) fn find(&self, role: Role) -> Option<&Block> {
         self.blocks.iter().find(|block| block.role == role)
     }

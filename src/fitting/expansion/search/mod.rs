@@ -65,6 +65,8 @@ pub(in crate::fitting) struct Search {
     span: Vec<Product>,
     /// The error that the search rows gave reason to expect.
     promised_error: f64,
+    /// The most that fresh rows then showed.
+    shown_error: f64,
 }
 
 impl Search {
@@ -105,6 +107,7 @@ impl Search {
             reserve: Reserve::default(),
             span: Vec::new(),
             promised_error: 1.0,
+            shown_error: 0.0,
         })
     }
 
@@ -187,6 +190,7 @@ impl Search {
         };
         let leader = trial(self.leader.clone().into());
         let rivals = self.rivals.drain(..).map(trial).collect();
+        self.shown_error = self.shown_error.max(leader.error);
         self.leader = self.reserve.choose(leader, rivals);
     }
 
@@ -196,7 +200,7 @@ impl Search {
         if reserve.is_needed(&self.leader) {
             for state in reserve.into_states() {
                 let spare = attempt(self.space.ascent(self.len(), monitor).converge(state, RECOVERY.reserve_steps))?;
-                if let Some(better) = spare.filter(|spare| spare.predictive_variance < self.expected_error()) {
+                if let Some(better) = spare.filter(|spare| spare.score > self.score()) {
                     self.leader = better;
                 }
             }
@@ -204,15 +208,16 @@ impl Search {
         Ok(())
     }
 
-    pub(super) fn expected_error(&self) -> f64 {
-        self.leader.predictive_variance
+    /// The leader's log evidence.
+    pub(super) fn score(&self) -> f64 {
+        self.leader.score
     }
 
-    /// If the error on all rows shows that the search rows gave a false picture, the rows that are most extreme and worst
+    /// If the error on more rows shows that the search rows gave a false picture, the rows that are most extreme and worst
     /// fitted. A subsample holds too few of the runs in a rare region to show its shape.
     pub(super) fn overlooked_rows(&self) -> Option<Vec<usize>> {
         let tolerated = (RECOVERY.error_ratio * self.promised_error).max(RECOVERY.least_error);
-        (self.len() > self.search_rows && self.expected_error() > tolerated).then(|| {
+        (self.len() > self.search_rows && self.shown_error.max(self.leader.predictive_variance) > tolerated).then(|| {
             let residuals = self.space.residuals(&self.leader, 0..self.len());
             let extremity = |row: usize| residuals[row].abs() + self.space.sample.y[row].abs();
             let rows = 0..self.len();
@@ -231,7 +236,12 @@ impl Search {
         let rows = self.len();
         jumps::narrow(&mut self.space, &self.leader, rows);
         for state in self.rivals.iter_mut().map(|rival| &mut rival.state).chain([&mut self.leader]) {
-            self.space.ascent(rows, monitor).step(state)?;
+            let error = mean_square(&self.space.residuals(state, rows - runs.len()..rows));
+            let is_surprised = error > RECOVERY.error_ratio * state.predictive_variance;
+            *state = match is_surprised {
+                true => self.space.ascent(rows, monitor).converge(state.expecting(error), REFINEMENT.early_steps)?,
+                false => self.space.ascent(rows, monitor).converge(state.clone(), 1)?,
+            };
         }
         monitor.advance(1.0).map(|()| self)
     }

@@ -15,13 +15,8 @@ pub(super) struct Trial {
 }
 
 impl Trial {
-    /// The state, expecting as much noise as it has shown. One that expects none would bend to every new row.
     fn with_shown_noise(&self) -> State {
-        let error = self.error.min(1.0);
-        let mut state = self.state.clone();
-        state.noise = state.noise.max(error);
-        state.predictive_variance = state.predictive_variance.max(error);
-        state
+        self.state.expecting(self.error)
     }
 }
 
