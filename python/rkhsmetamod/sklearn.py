@@ -78,6 +78,7 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         inputs: Any = None,
         groups: Any = None,
         max_order: int | None = None,
+        effort: Literal["full", "quick"] = "full",
         missing: Literal["raise", "drop"] = "raise",
         failure_codes: ArrayLike | None = None,
         n_threads: int | None = None,
@@ -86,6 +87,7 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         self.inputs = inputs
         self.groups = groups
         self.max_order = max_order
+        self.effort = effort
         self.missing = missing
         self.failure_codes = failure_codes
         self.n_threads = n_threads
@@ -109,7 +111,7 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         if numbered and is_salib_problem(self.inputs):
             self._names = tuple(salib_names(self.inputs) or self._labels or ())
             table = _renamed(table, self._names)
-        options = {"inputs": self.inputs, "groups": self.groups, "max_order": self.max_order}
+        options = {"inputs": self.inputs, "groups": self.groups, "max_order": self.max_order, "effort": self.effort}
         options |= {"missing": self.missing, "failure_codes": self.failure_codes}
         self.model_ = fit(table, response, **options, n_threads=self.n_threads, random_state=self._seed())
         self._output_shape = response.shape[1:]

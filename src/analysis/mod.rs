@@ -7,7 +7,7 @@ pub(crate) mod band;
 pub(crate) mod effect;
 pub(crate) mod indices;
 pub(crate) mod prediction;
-mod sampling;
+pub(crate) mod sampling;
 #[cfg(test)]
 mod tests;
 

@@ -31,6 +31,13 @@ pub(super) struct Sampler {
     filler: Vec<f64>,
 }
 
+/// So many rows of the table, in which the given inputs follow their laws.
+pub(crate) fn fresh_rows(axes: &[Axis], inputs: &[usize], variables: &[Variable], count: usize) -> Array2<f64> {
+    let sampler = Sampler::of_inputs(axes, inputs, variables);
+    let [points] = sampler.points(count, 0);
+    sampler.rows(points.view())
+}
+
 impl Marginal {
     fn new(position: usize, variable: &Variable, axes: &[Axis]) -> Self {
         let columns = variable.group.columns.clone();
@@ -68,11 +75,15 @@ impl Marginal {
 
 impl Sampler {
     pub(super) fn new(surrogate: &dyn Surrogate, variables: &[Variable]) -> Self {
+        Self::of_inputs(surrogate.axes(), &surrogate.used_inputs(), variables)
+    }
+
+    fn of_inputs(axes: &[Axis], inputs: &[usize], variables: &[Variable]) -> Self {
         let owners = Variable::owners(variables);
-        let used = surrogate.used_inputs().into_iter().map(|input| owners[input]).unique();
+        let used = inputs.iter().map(|&input| owners[input]).unique();
         Self {
-            marginals: used.map(|position| Marginal::new(position, &variables[position], surrogate.axes())).collect(),
-            filler: surrogate.axes().iter().map(|axis| axis.quantile(0.5)).collect(),
+            marginals: used.map(|position| Marginal::new(position, &variables[position], axes)).collect(),
+            filler: axes.iter().map(|axis| axis.quantile(0.5)).collect(),
         }
     }
 

@@ -8,15 +8,17 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
 use super::{
+    attempt, consensus,
     expansion::{self, Forecast, ROLES, Search},
     kernel::Tuning,
-    settings::{DRAWS, PROGRESS},
+    sample::pick,
+    settings::{CONSENSUS, DRAWS, PROGRESS},
     stacking::{Stack, Voice},
     trials::{Arena, Entrant, Outcome},
 };
 use crate::{
     Error, Monitor, Result,
-    analysis::band::Band,
+    analysis::{band::Band, sampling::fresh_rows},
     linalg::mean_square,
     surrogate::{
         Member,
@@ -87,7 +89,7 @@ impl Arena<'_, '_> {
         let checked_share = stack.rows.len() as f64 / self.sample.len() as f64;
         let ratio = excess_ratio(stack, outcomes, checked_share).min(stack.error() / forecast.model_error()).max(1.0);
         Ok(Assembly {
-            member: Member::Expansion(expansion),
+            member: Member::Expansion(Box::new(expansion)),
             noise: forecast.noise,
             model_error: ratio * forecast.model_error(),
             widening: ratio.sqrt(),
@@ -107,26 +109,50 @@ impl Arena<'_, '_> {
         if weight == 0.0 {
             return Ok(None);
         }
-        let mut tried = outcomes.iter().filter_map(|Outcome { trial, .. }| match &trial.entrant {
-            Entrant::Expansion(search) => Some((search.as_ref()?, &self.folds.folds[trial.fold])),
-            Entrant::Kernel { .. } => None,
-        });
-        let search = match (start, tried.next()) {
-            (Some(search), _) => search.following(self.response, monitor)?,
-            // On a long table, a fresh search would see no more rows than a fold's did.
-            (None, Some((search, fold))) if !self.folds.are_complete() => {
-                let runs = fold.held_out.iter().map(|&row| self.sample.rows[row]).collect_vec();
-                search.clone().taking_in(&runs, self.response, monitor)?
-            }
-            _ => expansion::search(self.sample, self.response, monitor)?.expect("an input varies"),
+        let shares = weights.map(|own| own / weight);
+        let search = match start {
+            Some(search) => search.following(self.response, monitor)?,
+            None => self.final_search(outcomes, shares, stack.error(), monitor)?,
         };
         // In a committee it is bounded before it is weighed, and needs no draws of its own.
-        let (weights, draws) = match stack.has_kernels() {
-            true => (weights.map(|own| own / weight), 1),
-            false => (weights, self.plan.expansion_draws),
-        };
+        let (weights, draws) = if stack.has_kernels() { (shares, 1) } else { (weights, self.plan.expansion_draws) };
         let (expansion, forecast) = search.mixture(weights, draws, self.response.options.seed, monitor)?;
         Ok(Some(WeighedExpansion { expansion, weight, forecast, search }))
+    }
+
+    /// A fresh one on all rows, or else a fold's that takes in the rest.
+    fn final_search(
+        &self,
+        outcomes: &[Outcome],
+        shares: [f64; ROLES],
+        error: f64,
+        monitor: &Monitor,
+    ) -> Result<Search> {
+        let Self { response, sample, folds, .. } = self;
+        let tried = outcomes.iter().filter_map(|Outcome { trial, .. }| match &trial.entrant {
+            Entrant::Expansion(search) => Some((search.as_deref()?, &folds.folds[trial.fold])),
+            Entrant::Kernel { .. } => None,
+        });
+        let (searches, folds_tried): (Vec<_>, Vec<_>) = tried.unzip();
+        let completed = |chosen: usize, monitor: &Monitor| {
+            searches[chosen].clone().taking_in(&pick(&sample.rows, &folds_tried[chosen].held_out), response, monitor)
+        };
+        // On a long table, a fresh search would see no more rows than a fold's did.
+        if !folds.are_complete() && !searches.is_empty() {
+            return completed(0, monitor);
+        }
+        let fresh = expansion::search(sample, response, monitor)?.expect("an input varies");
+        let x =
+            fresh_rows(&sample.axes_in_table_order(), &sample.columns, &response.survey.variables, CONSENSUS.points);
+        match consensus::replacement(&fresh, &searches, shares, error, x.view()) {
+            Some(typical) => {
+                monitor.log(format_args!(
+                    "the search on all rows strays from the folds', so one of those takes its place"
+                ))?;
+                completed(typical, &monitor.part(0.0))
+            }
+            None => Ok(fresh),
+        }
     }
 
     /// A kind's copies from the folds share its weight.
@@ -141,8 +167,7 @@ impl Arena<'_, '_> {
         let weighed = weighed.filter(|(weight, _)| *weight > 0.0).collect_vec();
         let rows = (0..self.design.y.len()).collect_vec();
         let finish = |&(weight, tuning): &(f64, &Tuning)| {
-            let tuning =
-                super::attempt(tuning.adapted(&self.design, &rows, monitor))?.unwrap_or_else(|| tuning.clone());
+            let tuning = attempt(tuning.adapted(&self.design, &rows, monitor))?.unwrap_or_else(|| tuning.clone());
             let member = tuning.member(&self.design, weight, monitor)?;
             monitor.advance(1.0 / weighed.len() as f64)?;
             Ok(WeighedKernel { tuning, member })
@@ -181,7 +206,7 @@ impl Arena<'_, '_> {
         let responses = signs.select(Axis(1), &self.folds.units[..residuals.len()]) * &residuals;
         let plain_first = |own: &&WeighedKernel| (own.member.warp.origin.is_none(), own.member.weight.to_bits());
         let smoother = &kernels.iter().max_by_key(plain_first).expect("there are kernels").tuning;
-        let jitter = smoother.smoother(design, responses.view(), stack.error() * super::knob("JN", 1.0), monitor)?;
+        let jitter = smoother.smoother(design, responses.view(), stack.error(), monitor)?;
 
         let noises = kernels.iter().map(|own| own.member.weight * own.tuning.noise(design));
         let noise = noises.chain(expansion.iter().map(|own| own.weight * own.forecast.noise)).sum::<f64>();
@@ -200,7 +225,7 @@ impl Arena<'_, '_> {
         let factors = Array2::from_shape_simple_fn((plan.committee_draws, weights.len()), || {
             rng.sample::<f64, _>(StandardNormal)
         });
-        committee.spread = factors * weights.sqrt() * super::knob("SP", 1.0);
+        committee.spread = factors * weights.sqrt();
         committee.place_kernels();
         let noise = (noise / weights.sum()).min(stack.error());
         Ok(Assembly {

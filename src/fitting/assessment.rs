@@ -10,7 +10,10 @@ use super::{
     stacking::{Stack, Voice},
     study::Response,
 };
-use crate::model::{Accuracy, Verdict};
+use crate::{
+    linalg::mean_square,
+    model::{Accuracy, Verdict},
+};
 
 /// `None` if the stack cannot be told from a fit to noise.
 pub(super) fn verdict(stack: &Stack, sample: &Sample) -> Option<Verdict> {
@@ -24,8 +27,8 @@ pub(super) fn verdict(stack: &Stack, sample: &Sample) -> Option<Verdict> {
 /// so it counts for more where a few runs hold both.
 pub(super) fn resolution(stack: &Stack, sample: &Sample, model_error: f64) -> f64 {
     let products = izip!(&stack.rows, &stack.residuals).map(|(&row, residual)| sample.y[row] * residual).collect_vec();
-    let leverage = crate::linalg::mean_square(&products) / (stack.error() + f64::MIN_POSITIVE);
-    (leverage.max(1.0).powf(super::knob("LEV", 1.0)) * model_error / sample.len() as f64).sqrt() * super::knob("RES", 1.0)
+    let leverage = mean_square(&products) / (stack.error() + f64::MIN_POSITIVE);
+    (leverage.max(1.0) * model_error / sample.len() as f64).sqrt()
 }
 
 /// The share of the variance of some runs that their predictions explain.
@@ -37,7 +40,7 @@ fn q2(left_out: &[(usize, f64, f64)], response: &Response) -> f64 {
         .unzip();
     // A long table's checked runs may all agree, though the whole does not.
     let variance = Some(aview1(&observed).var(0.0)).filter(|variance| *variance > 1e-12).unwrap_or(1.0);
-    1.0 - crate::linalg::mean_square(&residuals) / variance
+    1.0 - mean_square(&residuals) / variance
 }
 
 pub(super) fn accuracy(

@@ -3,6 +3,7 @@
 mod assembly;
 mod assessment;
 mod band;
+mod consensus;
 #[cfg(test)]
 mod examples;
 mod expansion;

@@ -90,7 +90,7 @@ fn model_of_mean(response: &Response) -> MetaModel {
     let axis =
         |(input, column): (&Input, ArrayView1<f64>)| AxisChoice::new(&input.law, &column.to_vec(), &[], 1).likely;
     let axes = response.runs.inputs.iter().zip(response.runs.x.columns()).map(axis).collect();
-    let member = Member::Expansion(Expansion::constant(axes, 1.0 / response.survey.rows as f64));
+    let member = Member::Expansion(Box::new(Expansion::constant(axes, 1.0 / response.survey.rows as f64)));
     let accuracy = accuracy_of_mean(response);
     let band = Band::normal(1.0 - accuracy.q2);
     response.model(member, accuracy, band, IndexPosterior::of_constant(response.survey.variables.len()))

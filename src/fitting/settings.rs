@@ -42,7 +42,7 @@ settings! {
     /// Which runs are left out and predicted.
     FOLDS: FoldSettings {
         /// Folds are tried until they hold so many units, which measure an error well enough.
-        checked_units: usize = 1000,
+        checked_units: usize = 800,
         /// The most runs that are predicted.
         checked_rows: usize = 5000,
     }
@@ -65,6 +65,14 @@ settings! {
         losing_weight: f64 = 0.25,
         /// Until either side has lost, only so many kinds of kernel stand for all.
         scouts: usize = 2,
+    }
+
+    /// When the expansion's search on all rows has gone astray.
+    CONSENSUS: ConsensusSettings {
+        /// The fresh points on which it is set beside the folds' searches.
+        points: usize = 2048,
+        /// Its distance from them may be this many times their error and their scatter.
+        tolerated_ratio: f64 = 2.0,
     }
 
     /// When a fit is believed.

@@ -3,6 +3,8 @@
 //! The weights w are not negative, sum to 1, and minimise the squared error plus a multiple of Σ w² e, where e is a member's
 //! own error. The runs that measure the result have no say in its weights either.
 
+use std::collections::HashMap;
+
 use itertools::Itertools;
 use ndarray::{Array1, Array2, Axis, aview1};
 
@@ -73,7 +75,8 @@ pub(super) struct Stack {
 /// From members × rows.
 fn best_weights(errors: &Array2<f64>) -> Array1<f64> {
     let mut products = gram(errors.as_standard_layout().view());
-    products.diag_mut().mapv_inplace(|square| (1.0 + STACKING.ridge * super::knob("RIDGE", 1.0) / errors.ncols() as f64) * square + 1e-30);
+    let ridge = STACKING.ridge / errors.ncols() as f64;
+    products.diag_mut().mapv_inplace(|square| (1.0 + ridge) * square + 1e-30);
     let mut weights = products.diag().recip();
     weights /= weights.sum();
     // Each step moves weight between two members, as far as that helps.
@@ -115,7 +118,7 @@ impl Contest {
         let weights = best_weights(&errors);
 
         let mut residuals = vec![0.0; self.y.len()];
-        let numbers: std::collections::HashMap<_, _> = self.units.iter().unique().zip(0..).collect();
+        let numbers: HashMap<_, _> = self.units.iter().unique().zip(0..).collect();
         for part in 0..STACKING.parts.min(numbers.len()) {
             let (own, others): (Vec<_>, Vec<_>) =
                 (0..self.y.len()).partition(|&row| numbers[&self.units[row]] % STACKING.parts == part);
@@ -154,7 +157,8 @@ impl Contest {
 
     /// Whether it is the kernels or the expansion that cannot add much to the other, if either.
     pub(super) fn loser(&self) -> Option<Family> {
-        let [expansion, kernels] = [Family::Expansion, Family::Kernels].map(|family| self.stack(|voice| voice.family() == Some(family)));
+        let [expansion, kernels] =
+            [Family::Expansion, Family::Kernels].map(|family| self.stack(|voice| voice.family() == Some(family)));
         let [expansion, kernels] = [expansion?, kernels?].map(|stack| Array1::from(stack.residuals));
         // The kernels' best weight in a mixture of the two, and its standard error.
         let differences = &expansion - &kernels;
@@ -171,5 +175,55 @@ impl Contest {
         } else {
             (weight - standard_error > 1.0 - STACKING.losing_weight).then_some(Family::Expansion)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, uniform};
+
+    const ROWS: usize = 4000;
+
+    /// Each voice predicts zeros, with unrelated errors of the given size.
+    fn contest(voices: &[(Voice, f64)]) -> Contest {
+        let candidate = |(seed, &(voice, size)): (usize, &(Voice, f64))| Candidate {
+            voice,
+            predictions: ((uniform(1, ROWS, seed as u64) - 0.5) * size).row(0).to_vec(),
+        };
+        Contest {
+            candidates: voices.iter().enumerate().map(candidate).collect(),
+            rows: (0..ROWS).collect(),
+            y: vec![0.0; ROWS],
+            units: (0..ROWS).collect(),
+            plateaus: Bounds::NONE,
+            range: ABSURD,
+        }
+    }
+
+    #[test]
+    fn unrelated_errors_are_weighed_by_their_precision() {
+        let stack = contest(&[(Voice::Kernel(0), 1.0), (Voice::Kernel(1), 2.0), (Voice::Kernel(2), 1e9)]).winner();
+        assert_close(stack.weights.iter().map(|(_, weight)| weight), &[0.8, 0.2], 0.02);
+        assert_close(&[stack.error() * 12.0], &[0.8], 0.03);
+    }
+
+    #[test]
+    fn a_family_loses_only_if_it_is_far_behind() {
+        let with_kernel = |size: f64| contest(&[(Voice::Expansion(LEADER), 1.0), (Voice::Kernel(0), size)]);
+        assert_eq!(with_kernel(10.0).loser(), Some(Family::Kernels));
+        assert_eq!(with_kernel(1.2).loser(), None);
+        assert_eq!(with_kernel(0.1).loser(), Some(Family::Expansion));
+        assert!(!with_kernel(10.0).winner().has_kernels());
+    }
+
+    #[test]
+    fn a_run_has_no_say_in_the_weights_that_predict_it() {
+        let mut contest = contest(&[(Voice::Kernel(0), 1.0), (Voice::Kernel(1), 2.0)]);
+        let before = contest.winner().predictions;
+        contest.y[7] = 500.0;
+        let after = contest.winner().predictions;
+        assert_close(&[after[7]], &[before[7]], 1e-10);
+        assert!((after[8] - before[8]).abs() > 1e-3);
     }
 }

@@ -85,7 +85,7 @@ impl Arena<'_, '_> {
         let mut waiting = (0..self.folds.folds.len()).flat_map(of_fold).collect_vec();
         let monitor = monitor.part(PROGRESS.trials / waiting.len() as f64);
         // On a long table, which has few folds, each kernel is dear.
-        let scouts = (super::knob("SCOUTS", STACKING.scouts as f64) as usize).min(self.folds.folds.len());
+        let scouts = STACKING.scouts.min(self.folds.folds.len());
         let is_scout = |trial: &Trial| !matches!(trial.entrant, Entrant::Kernel { kind, .. } if kind >= scouts);
 
         let mut outcomes = Vec::new();

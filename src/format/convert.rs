@@ -170,7 +170,7 @@ impl Recorded for Member {
 
     fn from_record(record: Self::Record) -> Result<Self> {
         match record {
-            record::Member::Expansion(expansion) => Recorded::from_record(expansion).map(Self::Expansion),
+            record::Member::Expansion(expansion) => Ok(Self::Expansion(Box::new(Recorded::from_record(expansion)?))),
             record::Member::Committee(committee) => {
                 let mut committee = Committee::from_record(*committee)?;
                 if !committee.is_sound() {

@@ -6,7 +6,7 @@ use super::MetaModel;
 use crate::{
     Monitor, Result,
     analysis::{band::normal_margin, check_level, prediction},
-    data::conditions::Written,
+    data::{bounds::Bounds, conditions::Written},
 };
 
 impl MetaModel {
@@ -33,13 +33,15 @@ impl MetaModel {
 
     /// [`predict_std`](Self::predict_std), with progress and cancellation.
     pub fn predict_std_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
-        Ok(self.standardized_stds(self.survey.full_points(x)?.view(), monitor)? * self.standardization.scale.abs())
+        let x = self.survey.full_points(x)?;
+        let stds = self.stds_of_draws(x.view(), monitor)?;
+        let widened = Zip::from(&stds).and(x.rows()).map_collect(|std, row| std.hypot(self.band.extrapolation(row)));
+        Ok(widened * self.standardization.scale.abs())
     }
 
-    fn standardized_stds(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
-        let stds = prediction::stds(self.member.surrogate(), x, monitor)?;
-        let widen = |std: &f64, row| (std * self.accuracy.widening).hypot(self.band.extrapolation(row));
-        Ok(Zip::from(&stds).and(x.rows()).map_collect(widen))
+    /// Of the standardised response.
+    fn stds_of_draws(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
+        Ok(prediction::stds(self.member.surrogate(), x, monitor)? * self.accuracy.widening)
     }
 
     /// The lower and upper end of the interval in which a new run at each row of `x` falls with this probability. It
@@ -59,11 +61,14 @@ impl MetaModel {
         let x = self.survey.full_points(x)?;
         let monitor = monitor.part(0.5);
         let means = prediction::means(self.member.surrogate(), x.view(), &monitor)?;
-        // The band knows the error where runs were left out, and the standard deviation where there were none.
         let measured = self.band.scales(x.view(), means.view()) * self.band.margin(level);
-        let modelled =
-            self.standardized_stds(x.view(), &monitor)? * normal_margin(level) * crate::fitting::knob("MOD", 1.0);
-        let margins = Zip::from(&measured).and(&modelled).map_collect(|measured, modelled| measured.max(*modelled));
+        let stds = self.stds_of_draws(x.view(), &monitor)?;
+        let z = normal_margin(level);
+        let margins = Zip::from(&measured).and(&stds).and(x.rows()).map_collect(|measured, std, row| {
+            // The runs left out have measured the usual error. Only the draws can show where it is larger for lack of runs.
+            let unusual = (std * std - (1.0 - self.q2())).max(0.0).sqrt();
+            measured.max(z * unusual).hypot(z * self.band.extrapolation(row))
+        });
         // The response is the output's negative if the scale is.
         let margins = margins * self.standardization.scale.signum();
         Ok(((&means - &margins).mapv_into(|end| self.output(end)), (means + margins).mapv_into(|end| self.output(end))))
@@ -86,7 +91,7 @@ impl MetaModel {
                 }
             }
         }
-        if self.bounds != crate::data::bounds::Bounds::NONE {
+        if self.bounds != Bounds::NONE {
             let means = prediction::means(self.member.surrogate(), x.view(), &monitor.part(0.0))?;
             for (mut slopes, &mean) in gradient.rows_mut().into_iter().zip(&means) {
                 slopes *= f64::from(self.bounds.holds(self.standardization.undo(mean)));

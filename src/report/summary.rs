@@ -58,13 +58,7 @@ fn index_sections(indices: &SobolIndices, models: &[MetaModel]) -> Vec<String> {
         sections.push(interactions.to_string());
     } else if indices.names.len() > 1 && surveys().all(|survey| survey.blind_spots.is_empty()) {
         let share = indices.interaction_share();
-        // Sampled indices list no interaction, however large.
-        let are_known = share < LEAST_INTERACTION || indices.terms.iter().any(|(term, _)| term.len() > 1);
-        sections.push(if are_known {
-            format!("No interaction reaches {LEAST_INTERACTION}; together they hold {share:.3}.")
-        } else {
-            format!("Interactions hold {share:.3}.")
-        });
+        sections.push(format!("No interaction reaches {LEAST_INTERACTION}; together they hold {share:.3}."));
     }
     sections
 }

@@ -5,11 +5,11 @@
 //! a wild bootstrap.
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, ArrayView2, Axis as Along, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis as Along, s};
 
 use super::{Surrogate, expansion::Expansion, kernel::Kernel};
 use crate::{
-    basis::{Axis, Features},
+    basis::{Axis, Features, InputFeatures},
     data::bounds::Bounds,
     linalg::{product, stack},
 };
@@ -98,7 +98,7 @@ impl Committee {
     /// Whether a loaded committee indexes nothing that it lacks.
     pub(crate) fn is_sound(&self) -> bool {
         let levels = self.axes.iter().map(|axis| axis.scale.levels()).collect_vec();
-        let holds = |(input, runs): (&crate::basis::InputFeatures, ndarray::ArrayView1<f64>)| {
+        let holds = |(input, runs): (&InputFeatures, ArrayView1<f64>)| {
             let end = input.scale.levels().map(|levels| levels as f64);
             runs.iter().all(|position| end.is_none_or(|end| (0.0..end).contains(position)))
         };

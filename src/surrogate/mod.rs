@@ -50,14 +50,14 @@ pub(crate) trait Surrogate: Sync {
 /// Every kind of surrogate that a model can hold.
 #[derive(Clone, Debug)]
 pub(crate) enum Member {
-    Expansion(Expansion),
+    Expansion(Box<Expansion>),
     Committee(Box<Committee>),
 }
 
 impl Member {
     pub(crate) fn surrogate(&self) -> &dyn Surrogate {
         match self {
-            Self::Expansion(expansion) => expansion,
+            Self::Expansion(expansion) => expansion.as_ref(),
             Self::Committee(committee) => committee.as_ref(),
         }
     }
@@ -74,7 +74,7 @@ impl Member {
     pub(crate) fn is_sound(&self) -> bool {
         match self {
             Self::Expansion(expansion) => expansion.is_sound(),
-            // Its kernels could not have been placed otherwise.
+            // It was checked as it was read, before its kernels were placed.
             Self::Committee(_) => true,
         }
     }

@@ -8,7 +8,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView2, Axis, s};
 use rayon::prelude::*;
 
 use super::{
@@ -34,6 +34,8 @@ const ERROR_SHARE: f64 = 0.25;
 const MAX_VALUES: usize = 1 << 24;
 /// The remainder is sampled on one pair for so many points.
 const POINTS_PER_PAIR: usize = 8;
+/// The draws, which only set the intervals, are sampled on one point in so many.
+const POINTS_PER_DRAWN: usize = 4;
 /// A main effect of the remainder is believed at so many standard errors. Most are zero.
 const LEAST_SCORE: f64 = 3.0;
 /// Sums over the points are split into so many tasks.
@@ -69,7 +71,8 @@ pub(super) fn posterior(
     if count > LEAST_POINTS {
         (points, projection) = integration.project(count)?;
     }
-    let mut terms = integration.term_variances(&projection, points.view())?;
+    let drawn = LEAST_POINTS.max(points.nrows() / POINTS_PER_DRAWN);
+    let mut terms = integration.term_variances(&projection, points.slice(s![..drawn, ..]))?;
     let Remainder { first, joint } = integration.remainder(&projection, points.nrows() / POINTS_PER_PAIR)?;
 
     // Its interactions are shared out in proportion, and none gives a variable more than half.

@@ -5,7 +5,6 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::{
     basis::{Basis, InputBasis},
-    examples::sample,
     linearization::Linearization,
     pool::{OrderLimit, largest_products},
     prior::{Finding, Prior, Weight},
@@ -20,6 +19,7 @@ use crate::{
     Group, Law,
     basis::{AxisChoice, Locations},
     data::Variable,
+    fitting::examples::sample,
     linalg::Cholesky,
     surrogate::{examples::single, expansion::Shape},
     testing::{assert_close, slope, uniform},
@@ -102,22 +102,6 @@ fn a_refit_is_the_regression_on_the_leading_features() {
         assert_close(&refit.mean, &mean, 1e-10);
         assert_close(&[refit.misfit], &[misfit], 1e-10);
     }
-}
-
-#[test]
-fn left_out_residuals_are_those_of_a_fit_without_the_unit() {
-    let units: [&[usize]; 2] = [&[4], &[1, 7, 8, 12]];
-    let without = |unit: &[usize]| {
-        let (mean, _) = textbook(&design(&(0..ROWS).filter(|row| !unit.contains(row)).collect_vec()), &variances());
-        let own = design(unit);
-        (&aview1(&own.response) - own.features.t().dot(&mean)).to_vec()
-    };
-    let [dual, primal] = posteriors();
-    for posterior in [&dual, &primal] {
-        assert_close(&posterior.left_out(&design(&units.concat()), &units), &units.map(without).concat(), 1e-9);
-    }
-    let in_batches = primal.left_out_large(units[1].chunks(3).map(design), &design(&units[1][..2]));
-    assert_close(&in_batches, &without(units[1])[..2], 1e-9);
 }
 
 /// Coefficients that are seen with noise σ² have their most likely common variance at their mean square less σ².

@@ -1,7 +1,7 @@
 //! Gives a tuned kernel the runs, patch by patch: to predict with, or to predict each of them from the others.
 
 use itertools::Itertools;
-use ndarray::{Array2, ArrayView2, Axis, s};
+use ndarray::{Array2, ArrayView2, Axis, aview1, s};
 use rayon::prelude::*;
 
 use super::{
@@ -123,7 +123,7 @@ impl Tuning {
     /// The member that holds all the design's rows.
     pub(in crate::fitting) fn member(&self, design: &Design, weight: f64, monitor: &Monitor) -> Result<WarpedKernel> {
         let (warp, y) = design.warped(self.kind);
-        let kernel = Tiling::new(self, design, y.len()).kernel(ndarray::aview1(&y).insert_axis(Axis(0)), monitor)?;
+        let kernel = Tiling::new(self, design, y.len()).kernel(aview1(&y).insert_axis(Axis(0)), monitor)?;
         Ok(WarpedKernel { weight, warp, kernel })
     }
 
@@ -144,6 +144,7 @@ impl Tuning {
     pub(in crate::fitting) fn noise(&self, design: &Design) -> f64 {
         let (warp, _) = design.warped(self.kind);
         let slopes = design.y.iter().map(|&y| warp.slope(y)).collect_vec();
-        self.variance * self.hyperparameters().noise * mean_square(&slopes)
+        let warped_noise = self.variance * self.hyperparameters().noise - self.kind.dither.powi(2);
+        warped_noise.max(0.0) * mean_square(&slopes)
     }
 }

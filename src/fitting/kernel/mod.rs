@@ -11,7 +11,8 @@ mod tests;
 
 use itertools::Itertools;
 use ndarray::{Array1, Array2, Axis};
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
@@ -112,18 +113,24 @@ impl Tuning {
 
     /// Rows that are near each other say most about the kernel, so each cell of them is a block of the likelihood.
     fn blocks(&self, design: &Design, rows: &[usize]) -> Vec<Block> {
-        let (_, y) = design.warped(self.kind);
+        let (_, mut y) = design.warped(self.kind);
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
+        for &row in rows {
+            y[row] += self.kind.dither * rng.sample::<f64, _>(StandardNormal);
+        }
+        let size = (ROWS.cell.pow(3) / rows.len()).isqrt().min(ROWS.cell);
         let points = self.hyperparameters().embedding.embed(design.table.select(Axis(0), rows).view()).points;
         let block = |cell: cells::Cell| {
             let rows = pick(rows, &cell.own);
             (design.table.select(Axis(0), &rows), pick(&y, &rows))
         };
-        Cells::new(points.z.view(), ROWS.cell, 0).cells.into_iter().map(block).collect()
+        Cells::new(points.z.view(), size, 0).cells.into_iter().map(block).collect()
     }
 
     fn improved(&self, design: &Design, rows: &[usize], budget: usize, monitor: &Monitor) -> Result<Self> {
         let rows = &rows[..rows.len().min(ROWS.tuned)];
         let blocks = self.blocks(design, rows);
+        let budget = budget.max(budget * rows.len() / ROWS.budgeted);
         let optimizer = Optimizer { budget, cost_scale: rows.len() as f64 / 4.0, monitor };
         let best = optimizer.minimize(self.scores.clone(), |scores| self.evaluate(scores, &blocks))?;
         let (scores, variance) = best.details;

@@ -16,6 +16,9 @@ pub(in crate::fitting) struct Kind {
     pub(super) steepness: f64,
     /// Of each part of the amplitude's logarithm.
     pub(super) modulation: f64,
+    /// Of noise that is added while it is tuned. It then gains nothing by a finer fit where the response is easy, and
+    /// turns to where the error lies.
+    pub(super) dither: f64,
     /// The budget of the first stage, with few inputs. It is enough to rank them.
     pub(super) first_evaluations: usize,
     /// The budget of the second. Stopping early keeps it from fitting a short table too closely.
@@ -30,6 +33,7 @@ const SMOOTH: Kind = Kind {
     curvature: 0.15,
     steepness: 0.8,
     modulation: 0.3,
+    dither: 0.0,
     first_evaluations: 15,
     evaluations: 50,
 };
@@ -39,7 +43,7 @@ pub(in crate::fitting) const KINDS: [Kind; 5] = [
     Kind { correlation: Correlation::Analytic, steps: 8, ..SMOOTH },
     Kind { is_logarithmic: true, modulation: 0.0, evaluations: 40, ..SMOOTH },
     // For a response that tips.
-    Kind { directions: 2, curvature: 0.2, steepness: 2.0, evaluations: 100, ..SMOOTH },
+    Kind { directions: 2, curvature: 0.2, steepness: 2.0, dither: 0.01, evaluations: 100, ..SMOOTH },
     // For few runs.
     Kind { curvature: 0.0, first_evaluations: 6, evaluations: 30, ..SMOOTH },
     SMOOTH,
@@ -86,12 +90,14 @@ settings! {
 
     /// How a kernel takes in the rows.
     ROWS: RowSettings {
-        /// The likelihood is summed over cells of at most so many, since each costs the cube of that.
+        /// The likelihood is summed over cells that together cost no more than one of so many, at the cube of that.
         cell: usize = 512,
+        /// Budgets hold up to so many, and then grow in proportion, since more rows can support a closer fit.
+        budgeted: usize = 1024,
         /// The most on which it is tuned.
         tuned: usize = 4096,
         /// The most in a patch, of which at most half are its cell's own.
-        patch: usize = 2048,
+        patch: usize = 1024,
         /// The most that it holds, which bounds the size of a model.
         held: usize = 1 << 18,
         /// The evaluations that adapt a tuned kernel to all rows, or to the next output of a series.

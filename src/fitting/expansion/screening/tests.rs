@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     basis::Break,
-    fitting::expansion::{examples::sample, sample::Sample},
+    fitting::{examples::sample, sample::Sample},
     linalg::gram,
     testing::{assert_close, slope, uniform},
 };

@@ -217,12 +217,14 @@ impl Search {
     /// fitted. A subsample holds too few of the runs in a rare region to show its shape.
     pub(super) fn overlooked_rows(&self) -> Option<Vec<usize>> {
         let tolerated = (RECOVERY.error_ratio * self.promised_error).max(RECOVERY.least_error);
-        (self.len() > self.search_rows && self.shown_error.max(self.leader.predictive_variance) > tolerated).then(|| {
-            let residuals = self.space.residuals(&self.leader, 0..self.len());
-            let extremity = |row: usize| residuals[row].abs() + self.space.sample.y[row].abs();
-            let rows = 0..self.len();
-            rows.k_largest_by(RECOVERY.overlooked_rows, |&a, &b| extremity(a).total_cmp(&extremity(b))).collect()
-        })
+        (self.len() > self.search_rows && self.shown_error.max(self.leader.predictive_variance) > tolerated).then(
+            || {
+                let residuals = self.space.residuals(&self.leader, 0..self.len());
+                let extremity = |row: usize| residuals[row].abs() + self.space.sample.y[row].abs();
+                let rows = 0..self.len();
+                rows.k_largest_by(RECOVERY.overlooked_rows, |&a, &b| extremity(a).total_cmp(&extremity(b))).collect()
+            },
+        )
     }
 
     /// With more of the response's runs.
