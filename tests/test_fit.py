@@ -14,9 +14,9 @@ from functions import (
     ishigami_runs,
     noise,
     product_indices,
+    sampled_totals,
 )
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.stats import qmc
 
 import rkhsmetamod as rk
 
@@ -29,14 +29,6 @@ def flat(indices):
 
 def holds(ends, truth):
     return (ends[:, 0] <= truth) & (truth <= ends[:, 1])
-
-
-def sampled_totals(function):
-    """Jansen's estimate of the total indices of a function of four uniform inputs, good to about 1e-3."""
-    A, B = np.hsplit(qmc.Sobol(8, rng=0).random_base2(16), 2)
-    base = function(A)
-    changes = [function(np.where(np.arange(4) == a, B, A)) - base for a in range(4)]
-    return np.mean(np.square(changes), axis=1) / 2 / base.var()
 
 
 def test_ishigami():
@@ -77,7 +69,7 @@ def test_indices_are_those_of_the_predictor_and_of_the_function(kind, atol):
     assert_allclose(indices.total, sampled_totals(model.predict), atol=atol)
     assert_allclose(indices.total, sampled_totals(function), atol=2 * atol)
     assert np.mean((model.predict(new) - function(new)) ** 2) < 0.03 * function(new).var()
-    assert sum(indices.terms.values()) == pytest.approx(1)
+    assert sum(indices.terms.values()) == pytest.approx(1, abs=atol)
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -161,7 +161,7 @@ def test_a_value_far_beyond_an_unbounded_law_is_refused():
         rk.fit(X, noise(20), inputs=stats.norm())
 
 
-@pytest.mark.parametrize("law", [stats.t(0.3), stats.t(0.1), stats.pareto(0.1)])
+@pytest.mark.parametrize("law", [stats.t(0.3), stats.t(0.1)])
 def test_the_longest_tails_do_not_break_the_fit(law):
     X = rk.design([law], 30)
     model = rk.fit(X, X[:, 0], inputs=law, failure_codes=[])
@@ -169,3 +169,10 @@ def test_the_longest_tails_do_not_break_the_fit(law):
     between = (runs[:-1] + runs[1:]) / 2
     assert np.mean((model.predict(between) - between) ** 2) < 1e-3 * between.var()
     assert model.q2 > 0.9
+
+
+def test_a_run_that_dwarfs_all_others_cannot_be_predicted_from_them():
+    X = rk.design([stats.pareto(0.1)], 30)
+    model = rk.fit(X, X[:, 0], inputs=stats.pareto(0.1), failure_codes=[])
+    assert model.q2 < 0.5
+    assert "97% of the variance" in model.summary()

@@ -23,6 +23,7 @@ RELEASED = DATA / "format1"
 # What release 0.1.0 gave for the files there: among the runs, and then far beyond them and at several levels.
 EXPECTED = json.loads((RELEASED / "expected.json").read_text())
 BEYOND = json.loads((RELEASED / "beyond.json").read_text())
+COMMITTEE = DATA / "format2_committee.rkm"
 HEADER_BYTES = 24
 MODELS = {
     "single": lambda: rk.fit(X, Y.p),
@@ -105,7 +106,7 @@ def test_format_1_keeps_its_extrapolation_intervals_and_effects(name, released):
     assert_allclose([effect.values, effect.lower], [expected["effect"][key] for key in ("values", "lower")], atol=1e-9)
 
 
-@pytest.mark.parametrize("path", [DATA / "format2.rkm", RELEASED / "penalized.rkm"], ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [DATA / "format2.rkm", COMMITTEE, RELEASED / "penalized.rkm"], ids=lambda path: path.name)
 def test_a_record_is_written_as_it_was_read(path, tmp_path):
     rk.load(path).save(tmp_path / "again.rkm")
     assert body(tmp_path / "again.rkm") == body(path)
@@ -151,18 +152,43 @@ def test_format_2_opens():
     assert_allclose(model.predict([[False, np.nan, np.nan, 0.5], [True, 0.25, np.nan, 0.5]]), [0.5, 0.75], atol=1e-3)
 
 
+def test_a_committee_of_format_2_opens():
+    model, expected = rk.load(COMMITTEE), json.loads(COMMITTEE.with_suffix(".json").read_text())
+    assert_allclose(model.predict(expected["X"], return_std=True), expected["predict"], rtol=1e-6)
+    assert_allclose(model.predict_interval(expected["X"]), expected["interval"], rtol=1e-6)
+    assert_allclose(model.sobol().total_interval, expected["total_interval"], atol=1e-9)
+    assert_allclose(model.effect("a", points=5).values, expected["effect"], atol=1e-6)
+
+
+def test_format_1_has_a_normal_interval():
+    model, points = rk.load(RELEASED / "ridge.rkm"), EXPECTED["ridge"]["X"]
+    lower, upper = model.predict_interval(points)
+    mean, std = model.predict(points, return_std=True)
+    assert_allclose((lower + upper) / 2, mean)
+    assert np.median((upper - mean) / std) > 1.6
+
+
+KERNEL = ["member", "Committee", "kernels", 0, "kernel"]
+
+
 @pytest.mark.parametrize(
-    ("keys", "value"),
+    ("name", "keys", "value"),
     [
-        (["indices", "unlisted", "total"], [-5.0]),
-        (["indices", "first", "dim"], [1, 1]),
-        (["standardization", "scale"], np.nan),
-        (["accuracy", "left_out"], []),
-        (["member", "Expansion", "parameters"], []),
+        ("format2", ["indices", "unlisted", "total"], [-5.0]),
+        ("format2", ["indices", "first", "dim"], [1, 1]),
+        ("format2", ["standardization", "scale"], np.nan),
+        ("format2", ["accuracy", "left_out"], []),
+        ("format2", ["member", "Expansion", "parameters"], []),
+        ("format2", ["band", "weights"], [1.0] * 99),
+        ("format2_committee", ["member", "Committee", "kernels"], []),
+        ("format2_committee", ["member", "Committee", "features", "inputs", 0, "column"], 9),
+        ("format2_committee", [*KERNEL, "patches"], []),
+        ("format2_committee", [*KERNEL, "patches", 0, "runs", 0], 10**6),
+        ("format2_committee", [*KERNEL, "embedding", "scaled", 0, 0], 10**6),
     ],
 )
-def test_a_body_whose_parts_disagree_is_refused(keys, value, tmp_path):
-    content = body(DATA / "format2.rkm")
+def test_a_body_whose_parts_disagree_is_refused(name, keys, value, tmp_path):
+    content = body(DATA / f"{name}.rkm")
     functools.reduce(operator.getitem, keys[:-1], content["Meta"])[keys[-1]] = value
     packed = msgpack.packb(content)
     (tmp_path / "bad.rkm").write_bytes(b"RKHSMETA" + struct.pack("<IQI", 2, len(packed), zlib.crc32(packed)) + packed)

@@ -2,7 +2,7 @@
 
 import msgpack
 import numpy as np
-from functions import cube, ishigami_runs, noise
+from functions import cube, is_committee, ishigami_runs, noise, tipping
 
 import rkhsmetamod as rk
 
@@ -14,6 +14,7 @@ def results(model, X, n_threads):
     numbers = {
         "mean": mean,
         "std": std,
+        "interval": model.predict_interval(X[:100], n_threads=n_threads),
         "first": indices.first,
         "total": indices.total,
         "shapley": indices.shapley,
@@ -41,6 +42,11 @@ def fit_alike_on_any_threads(X, y):
 
 def test_a_short_table():
     fit_alike_on_any_threads(*ishigami_runs(300, sigma=0.5))
+
+
+def test_a_committee():
+    X = cube(100, 4)
+    assert is_committee(fit_alike_on_any_threads(X, tipping(X)))
 
 
 def test_a_long_table_with_a_jump():

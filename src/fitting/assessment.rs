@@ -5,7 +5,8 @@ use ndarray::aview1;
 
 use super::{
     assembly::Assembly,
-    sample::Sample,
+    expansion::LEADER,
+    sample::{Sample, pick},
     settings::{FOLDS, VERDICT},
     stacking::{Stack, Voice},
     study::Response,
@@ -15,12 +16,16 @@ use crate::{
     model::{Accuracy, Verdict},
 };
 
-/// `None` if the stack cannot be told from a fit to noise.
-pub(super) fn verdict(stack: &Stack, sample: &Sample) -> Option<Verdict> {
-    let variance = stack.rows.iter().map(|&row| sample.y[row].powi(2)).sum::<f64>() / stack.rows.len() as f64;
+/// Whether the stack predicts the runs that it left out better than a fit to noise might.
+pub(super) fn is_proven(stack: &Stack, sample: &Sample) -> bool {
+    let variance = mean_square(&pick(&sample.y, &stack.rows));
     let gain = stack.rows.len() as f64 / 2.0 * (variance / stack.error()).ln();
-    let is_clear = gain > VERDICT.least_gain && stack.weight(|voice| voice != Voice::Mean) > 0.0;
-    is_clear.then_some(if sample.len() < VERDICT.handful { Verdict::Tentative } else { Verdict::Fitted })
+    gain > VERDICT.least_gain && stack.weight(|voice| voice != Voice::Mean) > 0.0
+}
+
+/// Whether the expansion's own account of a handful of runs makes it worth keeping.
+pub(super) fn is_plausible(assembly: &Assembly) -> bool {
+    assembly.search.as_ref().is_some_and(|search| search.forecasts()[LEADER].error < VERDICT.tentative_error)
 }
 
 /// As in [`Inflation`](crate::analysis::indices::Inflation). An error moves the variance by its product with the response,

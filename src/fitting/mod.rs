@@ -73,7 +73,3 @@ fn attempt<T>(trial: Result<T>) -> Result<Option<T>> {
         other => other.map(Some),
     }
 }
-
-pub(crate) fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |value| value.parse().unwrap())
-}

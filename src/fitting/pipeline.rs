@@ -4,7 +4,7 @@ use ndarray::{ArrayView1, ArrayView2};
 
 use super::{
     FitOptions,
-    assessment::{accuracy, accuracy_of_mean, resolution, verdict},
+    assessment::{accuracy, accuracy_of_mean, is_plausible, is_proven, resolution},
     expansion::Search,
     folds::Folds,
     kernel::Design,
@@ -21,6 +21,7 @@ use crate::{
     },
     basis::AxisChoice,
     data::{bounds::Bounds, partition, survey::surveys},
+    model::Verdict,
     surrogate::{Member, expansion::Expansion},
 };
 
@@ -46,7 +47,7 @@ pub(super) fn fit_output(
     };
     sample.replace_response(response);
     if response.standardization.is_constant() || sample.varying.is_empty() {
-        return Ok(OutputFit { model: model_of_mean(response), next: None });
+        return Ok(fit_of_mean(response));
     }
     let folds = folds.unwrap_or_else(|| Folds::new(&sample, response, plan.folds));
     let plateaus = Bounds::of_plateaus(response.runs.x.view(), &response.y, &response.rows);
@@ -58,19 +59,24 @@ pub(super) fn fit_output(
         None => arena.run_trials(monitor)?,
     };
     // 3. Those predictions weigh the members, and measure the error of their weighted mean.
-    let stack = arena.contest(&outcomes).winner();
+    let contest = arena.contest(&outcomes);
+    let verdict = if arena.is_handful() { Verdict::Tentative } else { Verdict::Fitted };
+    let stack = contest.leader().filter(|_| verdict == Verdict::Tentative).unwrap_or_else(|| contest.winner());
     monitor.log(format_args!(
         "error {:.2e} on {} runs left out, with {:.2?}",
         stack.error(),
         stack.rows.len(),
         stack.weights
     ))?;
-    let Some(verdict) = verdict(&stack, &sample) else {
-        return Ok(OutputFit { model: model_of_mean(response), next: None });
-    };
+    if verdict == Verdict::Fitted && !is_proven(&stack, &sample) {
+        return Ok(fit_of_mean(response));
+    }
     let mut band = arena.band(&stack);
     // 4. The members that have weight take in all runs.
     let mut assembly = arena.assemble(&stack, &outcomes, &band, search, monitor)?;
+    if verdict == Verdict::Tentative && !is_plausible(&assembly) {
+        return Ok(fit_of_mean(response));
+    }
     let accuracy = accuracy(response, &sample, &stack, verdict, &assembly);
     // 5. The terms are integrated, once and for all.
     let resolution = resolution(&stack, &sample, assembly.model_error);
@@ -85,7 +91,7 @@ pub(super) fn fit_output(
 }
 
 /// For an output that is constant, or that no member predicts better than its mean.
-fn model_of_mean(response: &Response) -> MetaModel {
+fn fit_of_mean(response: &Response) -> OutputFit {
     // The axes only carry the laws here, so no response orients them.
     let axis =
         |(input, column): (&Input, ArrayView1<f64>)| AxisChoice::new(&input.law, &column.to_vec(), &[], 1).likely;
@@ -93,7 +99,8 @@ fn model_of_mean(response: &Response) -> MetaModel {
     let member = Member::Expansion(Box::new(Expansion::constant(axes, 1.0 / response.survey.rows as f64)));
     let accuracy = accuracy_of_mean(response);
     let band = Band::normal(1.0 - accuracy.q2);
-    response.model(member, accuracy, band, IndexPosterior::of_constant(response.survey.variables.len()))
+    let indices = IndexPosterior::of_constant(response.survey.variables.len());
+    OutputFit { model: response.model(member, accuracy, band, indices), next: None }
 }
 
 pub(super) struct OutputFit {

@@ -55,6 +55,10 @@ settings! {
         least_weight: f64 = 0.02,
         /// Neither is a fuller stack that lowers the error by a smaller share.
         margin: f64 = 0.03,
+        /// On few runs, chance lowers it by up to this over their number.
+        chance: f64 = 6.0,
+        /// A smaller gain than this is of no use, whatever its share.
+        least_gain: f64 = 1e-7,
         /// The error is measured on so many parts of the checked runs, each under the weights from the others.
         parts: usize = 10,
         /// No member of a committee goes further beyond the runs' outputs than this many times their range.
@@ -78,9 +82,11 @@ settings! {
     /// When a fit is believed.
     VERDICT: VerdictSettings {
         /// The nats over the mean, on the runs left out, that a fit to pure noise rarely gains.
-        least_gain: f64 = 4.0,
-        /// Fewer rows than this can never prove a fit.
+        least_gain: f64 = 6.0,
+        /// Fewer rows than this can neither choose among members nor prove a fit.
         handful: usize = 12,
+        /// On those, an expansion that expects less error than this is kept as a guess.
+        tentative_error: f64 = 0.15,
     }
 
     /// A committee's draws.

@@ -141,16 +141,23 @@ impl Contest {
         })
     }
 
+    /// The expansion's leader alone.
+    pub(super) fn leader(&self) -> Option<Stack> {
+        self.stack(|voice| voice == Voice::Expansion(LEADER))
+    }
+
     /// The simplest stack that no fuller one beats by a margin: an expansion is quicker, and has exact indices.
     pub(super) fn winner(&self) -> Stack {
         let has_expansion = self.candidates.iter().any(|candidate| matches!(candidate.voice, Voice::Expansion(_)));
         let stacks = [
-            self.stack(|voice| voice == Voice::Expansion(LEADER)),
+            self.leader(),
             self.stack(|voice| has_expansion && !matches!(voice, Voice::Kernel(_))),
             self.stack(|_| true),
         ];
+        let margin = STACKING.margin.max(STACKING.chance / self.y.len() as f64);
         let better = |simple: Stack, full: Stack| {
-            if full.error() < (1.0 - STACKING.margin) * simple.error() { full } else { simple }
+            let is_clear = simple.error() - full.error() > margin * simple.error() + STACKING.least_gain;
+            if is_clear { full } else { simple }
         };
         stacks.into_iter().flatten().reduce(better).expect("the mean is a candidate")
     }
@@ -167,7 +174,8 @@ impl Contest {
         let residuals = &expansion - weight * &differences;
         let standard_error = (&residuals * &differences).pow2().sum().sqrt() / square;
         // With less than this, they could not win their margin over the expansion alone.
-        let useful_weight = (STACKING.margin * expansion.dot(&expansion) / square).sqrt();
+        let useful_gain = STACKING.margin * expansion.dot(&expansion) + STACKING.least_gain * expansion.len() as f64;
+        let useful_weight = (useful_gain / square).sqrt();
         if differences.len() < STACKING.least_rows {
             None
         } else if weight + standard_error < STACKING.losing_weight.max(useful_weight) {

@@ -12,7 +12,7 @@ use super::{
     folds::Folds,
     kernel::{Design, KINDS, Tuning},
     sample::{Sample, pick},
-    settings::{PROGRESS, Plan, STACKING},
+    settings::{PROGRESS, Plan, STACKING, VERDICT},
     stacking::{Candidate, Contest, Family, Stack, Voice},
     study::Response,
 };
@@ -71,13 +71,18 @@ impl Entrant {
 }
 
 impl Arena<'_, '_> {
+    /// Whether the runs are too few to choose among members. The expansion's prior then decides.
+    pub(super) fn is_handful(&self) -> bool {
+        self.sample.len() < VERDICT.handful
+    }
+
     /// From nothing. The trials of each member come fold by fold.
     pub(super) fn run_trials(&self, monitor: &Monitor) -> Result<Vec<Outcome>> {
         // A kernel has terms of every order.
         let variables =
             (0..self.response.survey.variables.len()).filter(|&variable| self.response.survey.varies(variable));
         let is_bounded = self.response.options.max_order.is_some_and(|order| order < variables.count());
-        let kinds = if is_bounded { 0 } else { self.plan.kinds };
+        let kinds = if is_bounded || self.is_handful() { 0 } else { self.plan.kinds };
         let of_fold = |fold: usize| {
             let kernels = (0..kinds).map(|kind| Entrant::Kernel { kind, tuning: None });
             [Entrant::Expansion(None)].into_iter().chain(kernels).map(move |entrant| Trial { fold, entrant })

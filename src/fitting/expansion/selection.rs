@@ -29,8 +29,7 @@ pub(super) struct Selection {
 
 /// The most coefficients that a regression on this many rows may have.
 pub(super) fn column_limit(rows: usize) -> usize {
-    let useful = (SELECTION.columns_per_row * rows).clamp(SELECTION.least_columns, SELECTION.max_columns);
-    useful.min((crate::fitting::knob("WORK", SELECTION.work) / rows as f64).sqrt() as usize)
+    (SELECTION.columns_per_row * rows).clamp(SELECTION.least_columns, SELECTION.max_columns)
 }
 
 /// Scaling one factor, or all of a component's phases, can be undone by the profile. Holding the largest coefficient

@@ -164,8 +164,6 @@ settings! {
         least_columns: usize = 400,
         /// The cost is cubic, so there are never more than this.
         max_columns: usize = 2400,
-        /// On a long table, rows times columns squared stays under this.
-        work: f64 = 3e11,
     }
 
     /// The update of the prior's weights, which are logarithms.
