@@ -167,7 +167,8 @@ impl Arena<'_, '_> {
         let weighed = weighed.filter(|(weight, _)| *weight > 0.0).collect_vec();
         let rows = (0..self.design.y.len()).collect_vec();
         let finish = |&(weight, tuning): &(f64, &Tuning)| {
-            let tuning = attempt(tuning.adapted(&self.design, &rows, monitor))?.unwrap_or_else(|| tuning.clone());
+            let adapted = attempt(tuning.improved(&self.design, &rows, self.plan.adapting_evaluations, monitor))?;
+            let tuning = adapted.unwrap_or_else(|| tuning.clone());
             let member = tuning.member(&self.design, weight, monitor)?;
             monitor.advance(1.0 / weighed.len() as f64)?;
             Ok(WeighedKernel { tuning, member })

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::{
     expansion::{ROLES, Search},
-    settings::CONSENSUS,
+    settings::{CONSENSUS, STACKING},
 };
 use crate::linalg::stack;
 
@@ -43,7 +43,7 @@ fn typical_if_astray(predictions: &[Vec<f64>], error: f64) -> Option<usize> {
     let consensus: Array1<f64> = table.columns().into_iter().map(|values| median(values.to_vec())).collect();
     let distance = |values: &Vec<f64>| (&consensus - &aview1(values)).pow2().mean().expect("there are points");
     let distances = others.iter().map(distance).collect_vec();
-    let tolerated = CONSENSUS.tolerated_ratio * (error + median(distances.clone()));
+    let tolerated = CONSENSUS.tolerated_ratio * (error + median(distances.clone())) + STACKING.least_gain;
     distances.into_iter().position_min_by(f64::total_cmp).filter(|_| distance(whole) > tolerated)
 }
 

@@ -35,6 +35,8 @@ impl Folds {
             }
         }
         let seen = sample.len().min(ROWS.held);
+        let enough = (sample.len() / FOLDS.checked_units).max(FOLDS.least);
+        let count = if sample.len() > FOLDS.cheap_rows { count.min(enough) } else { count };
         let count = count.max(members.len().min(seen) / FOLDS.checked_rows).min(members.len());
 
         // Units of like response go to different folds, so that each fold has its share of the extremes.

@@ -22,13 +22,17 @@ pub(super) struct Plan {
     pub(super) folds: usize,
     /// The leading [`KINDS`](super::kernel::KINDS) of kernel.
     pub(super) kinds: usize,
+    /// The evaluations that adapt a tuned kernel to all rows, or to the next output of a series.
+    pub(super) adapting_evaluations: usize,
     /// Draws are most of a model's size.
     pub(super) expansion_draws: usize,
     pub(super) committee_draws: usize,
 }
 
-pub(super) const FULL: Plan = Plan { folds: 5, kinds: 5, expansion_draws: 64, committee_draws: 48 };
-pub(super) const QUICK: Plan = Plan { folds: 3, kinds: 2, expansion_draws: 24, committee_draws: 24 };
+pub(super) const FULL: Plan =
+    Plan { folds: 5, kinds: 5, adapting_evaluations: 15, expansion_draws: 64, committee_draws: 48 };
+pub(super) const QUICK: Plan =
+    Plan { folds: 3, kinds: 2, adapting_evaluations: 6, expansion_draws: 24, committee_draws: 24 };
 
 settings! {
     /// Each stage's share of the progress bar, which is about its share of the time.
@@ -43,6 +47,10 @@ settings! {
     FOLDS: FoldSettings {
         /// Folds are tried until they hold so many units, which measure an error well enough.
         checked_units: usize = 800,
+        /// Beyond so many runs each fit is dear, and can spare more of them.
+        cheap_rows: usize = 500,
+        /// There are then no more folds than it takes for one to hold those units, and at least so many.
+        least: usize = 3,
         /// The most runs that are predicted.
         checked_rows: usize = 5000,
     }
@@ -50,7 +58,7 @@ settings! {
     /// How members are weighed.
     STACKING: StackingSettings {
         /// Spreads the weight over members whose errors cannot be told apart, as so many runs with unrelated errors would.
-        ridge: f64 = 8.0,
+        ridge: f64 = 12.0,
         /// A smaller weight is not worth the larger model.
         least_weight: f64 = 0.02,
         /// Neither is a fuller stack that lowers the error by a smaller share.
@@ -58,7 +66,7 @@ settings! {
         /// On few runs, chance lowers it by up to this over their number.
         chance: f64 = 6.0,
         /// A smaller gain than this is of no use, whatever its share.
-        least_gain: f64 = 1e-7,
+        least_gain: f64 = 1e-6,
         /// The error is measured on so many parts of the checked runs, each under the weights from the others.
         parts: usize = 10,
         /// No member of a committee goes further beyond the runs' outputs than this many times their range.

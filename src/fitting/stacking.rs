@@ -16,6 +16,8 @@ use crate::{
 
 /// Over all pairs of members. The weights have settled long before.
 const SWEEPS: usize = 40;
+/// Added to sums of squares, so that a member without error divides nothing by zero.
+const TINY: f64 = 1e-30;
 /// A larger prediction is as wrong as this one, which keeps the sums finite.
 const ABSURD: Bounds = Bounds { low: -1e6, high: 1e6 };
 
@@ -75,8 +77,11 @@ pub(super) struct Stack {
 /// From members × rows.
 fn best_weights(errors: &Array2<f64>) -> Array1<f64> {
     let mut products = gram(errors.as_standard_layout().view());
-    let ridge = STACKING.ridge / errors.ncols() as f64;
-    products.diag_mut().mapv_inplace(|square| (1.0 + ridge) * square + 1e-30);
+    // Where a few runs hold most of the errors, only those tell the members apart.
+    let shares = products.diag().mapv(|square| 1.0 / (square + TINY)).dot(&errors.pow2());
+    let effective_runs = (shares.sum().powi(2) + TINY) / (shares.dot(&shares) + TINY);
+    let ridge = STACKING.ridge / effective_runs;
+    products.diag_mut().mapv_inplace(|square| (1.0 + ridge) * square + TINY);
     let mut weights = products.diag().recip();
     weights /= weights.sum();
     // Each step moves weight between two members, as far as that helps.

@@ -137,7 +137,7 @@ impl Arena<'_, '_> {
                 let seed = response.options.seed.wrapping_add((number * KINDS.len() + kind) as u64);
                 let tuning = match tuning {
                     _ if rows.is_empty() => None,
-                    Some(tuning) => attempt(tuning.adapted(design, rows, monitor))?,
+                    Some(tuning) => attempt(tuning.improved(design, rows, self.plan.adapting_evaluations, monitor))?,
                     None => attempt(Tuning::new(design, rows, &KINDS[kind], seed, monitor))?,
                 };
                 let left_out = |tuning: &Tuning| attempt(tuning.left_out(design, &fold.checked, &folds.units, monitor));

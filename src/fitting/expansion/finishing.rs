@@ -10,7 +10,7 @@ use super::{
     dictionary::CONSTANT,
     selection::Coefficient,
     settings::PRUNING,
-    state::{Block, State},
+    state::{Block, Snapshot, State},
     workspace::Workspace,
 };
 use crate::{
@@ -79,19 +79,23 @@ impl Ascent<'_> {
     /// In the sample's order of inputs, with so many draws.
     pub(super) fn finish(&self, converged: &State, draws: usize, seed: u64) -> Result<(Expansion, Forecast)> {
         let mut state = pruned(converged.clone());
-        let mut step = self.step(&mut state)?;
-        if state.score < converged.score - PRUNING.max_loss {
-            state = converged.clone();
-            step = self.step(&mut state)?;
+        let step = self.step(&mut state)?;
+        if state.score >= converged.score - PRUNING.max_loss {
+            return Ok((
+                self.expansion(&state, &step.linearization.snapshot, &step, draws, seed),
+                Forecast::of(&state),
+            ));
         }
-        Ok((self.expansion(&state, &step, draws, seed), Forecast::of(&state)))
+        // The step itself may be what lost the fit, so it now serves only the draws.
+        let step = self.step(&mut converged.clone())?;
+        let snapshot = Snapshot::new(converged, &self.space.basis);
+        Ok((self.expansion(converged, &snapshot, &step, draws, seed), Forecast::of(converged)))
     }
 
-    /// The state after a step, with draws from that step's posterior.
-    fn expansion(&self, state: &State, step: &Step, count: usize, seed: u64) -> Expansion {
+    /// A state in a snapshot's form, with draws from a step's posterior.
+    fn expansion(&self, state: &State, snapshot: &Snapshot, step: &Step, count: usize, seed: u64) -> Expansion {
         let Step { linearization, posterior, .. } = step;
         let Workspace { sample, basis, .. } = self.space;
-        let snapshot = &linearization.snapshot;
         let draws = posterior.deviations(count, &mut Xoshiro256PlusPlus::seed_from_u64(seed));
         let mut deviations = Array2::zeros((count, snapshot.parameters.len()));
         let mut blocks = state.blocks.iter().map(|block| vec![0.0; block.values.len()]).collect_vec();

@@ -102,11 +102,6 @@ impl Tuning {
         Self { kind, scores: prior.start.clone(), prior, variance: 1.0 }
     }
 
-    /// After a few steps on more rows, or on a similar response.
-    pub(super) fn adapted(&self, design: &Design, rows: &[usize], monitor: &Monitor) -> Result<Self> {
-        self.improved(design, rows, ROWS.adapting_evaluations, monitor)
-    }
-
     fn hyperparameters(&self) -> Hyperparameters {
         self.prior.hyperparameters(&self.scores)
     }
@@ -127,7 +122,8 @@ impl Tuning {
         Cells::new(points.z.view(), size, 0).cells.into_iter().map(block).collect()
     }
 
-    fn improved(&self, design: &Design, rows: &[usize], budget: usize, monitor: &Monitor) -> Result<Self> {
+    /// After at most about so many evaluations, on some of the design's rows in ascending order.
+    pub(super) fn improved(&self, design: &Design, rows: &[usize], budget: usize, monitor: &Monitor) -> Result<Self> {
         let rows = &rows[..rows.len().min(ROWS.tuned)];
         let blocks = self.blocks(design, rows);
         let budget = budget.max(budget * rows.len() / ROWS.budgeted);

@@ -100,8 +100,6 @@ settings! {
         patch: usize = 1024,
         /// The most that it holds, which bounds the size of a model.
         held: usize = 1 << 18,
-        /// The evaluations that adapt a tuned kernel to all rows, or to the next output of a series.
-        adapting_evaluations: usize = 15,
         /// The least noise variance, relative to the kernel's diagonal, with which its factorisation holds.
         nugget: f64 = 1e-10,
         /// A logarithmic kernel's origin lies this many standard deviations beyond the runs.

@@ -167,8 +167,10 @@ impl Search {
             rows = more;
         }
         self.recover(monitor)?;
-        // Of the fits with components, only the leader has a role.
-        self.rivals.retain(|rival| rival.state.component_count() == 0);
+        // Of the rivals with components, only the best has a role.
+        let with_components = self.rivals.extract_if(.., |rival| rival.state.component_count() > 0);
+        let runner_up = with_components.max_by(|a, b| a.state.score.total_cmp(&b.state.score));
+        self.rivals.extend(runner_up);
         for Rival { state, origin } in mem::take(&mut self.rivals) {
             let ascent = self.space.ascent(rows, monitor);
             let state = match origin {

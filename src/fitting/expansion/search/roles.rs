@@ -1,5 +1,5 @@
-//! The three states of a search that can get weight: the first stage's kernel, the fit without components, and the
-//! leader. The leader stands in for one that the search no longer has.
+//! The states of a search that can get weight: the first stage's kernel, the fit without components, the best rival
+//! with some, and the leader. The leader stands in for one that the search no longer has.
 
 use itertools::Itertools;
 use ndarray::ArrayView2;
@@ -15,13 +15,14 @@ use crate::{
     surrogate::expansion::Expansion,
 };
 
-pub(in crate::fitting) const ROLES: usize = 3;
-pub(in crate::fitting) const LEADER: usize = 2;
+pub(in crate::fitting) const ROLES: usize = 4;
+pub(in crate::fitting) const LEADER: usize = 3;
 
 impl Search {
     fn role(&self, role: usize) -> &State {
-        let origin = [Origin::Kernel, Origin::Ascent].get(role);
-        self.rivals.iter().find(|rival| Some(&rival.origin) == origin).map_or(&self.leader, |rival| &rival.state)
+        let wanted = [(Origin::Kernel, false), (Origin::Ascent, false), (Origin::Ascent, true)].get(role).copied();
+        let rival = self.rivals.iter().find(|rival| Some((rival.origin, rival.state.component_count() > 0)) == wanted);
+        rival.map_or(&self.leader, |rival| &rival.state)
     }
 
     /// At rows of the table.
