@@ -124,6 +124,18 @@ def test_a_final_search_that_goes_wild_is_replaced():
         assert relative_error(rk.fit(U, function(U), inputs=(0, 1)), function, NEW[:, :2]) < 0.03
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_the_last_step_does_not_lose_a_fit(seed):
+    borehole = rk.test_functions.borehole()
+    low, high = np.transpose(list(borehole.inputs.values()))
+
+    def function(U):
+        return borehole(low + (high - low) * U)
+
+    U = qmc.LatinHypercube(8, rng=seed).random(100)
+    assert relative_error(rk.fit(U, function(U), inputs=(0, 1)), function, cube(5000, 8)) < 2e-5
+
+
 def test_bad_arguments_are_named(model):
     with pytest.raises(ValueError, match="effort"):
         rk.fit(X, X[:, 0], effort="fast")

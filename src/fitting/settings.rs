@@ -61,7 +61,7 @@ settings! {
         ridge: f64 = 12.0,
         /// A smaller weight is not worth the larger model.
         least_weight: f64 = 0.02,
-        /// Neither is a fuller stack that lowers the error by a smaller share.
+        /// Neither are kernels that lower the error by a smaller share.
         margin: f64 = 0.03,
         /// On few runs, chance lowers it by up to this over their number.
         chance: f64 = 6.0,

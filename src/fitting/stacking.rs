@@ -151,7 +151,7 @@ impl Contest {
         self.stack(|voice| voice == Voice::Expansion(LEADER))
     }
 
-    /// The simplest stack that no fuller one beats by a margin: an expansion is quicker, and has exact indices.
+    /// The simplest stack that no fuller one beats. Kernels need a margin: an expansion is quicker, and has exact indices.
     pub(super) fn winner(&self) -> Stack {
         let has_expansion = self.candidates.iter().any(|candidate| matches!(candidate.voice, Voice::Expansion(_)));
         let stacks = [
@@ -161,7 +161,8 @@ impl Contest {
         ];
         let margin = STACKING.margin.max(STACKING.chance / self.y.len() as f64);
         let better = |simple: Stack, full: Stack| {
-            let is_clear = simple.error() - full.error() > margin * simple.error() + STACKING.least_gain;
+            let share = if full.has_kernels() { margin } else { 0.0 };
+            let is_clear = simple.error() - full.error() > share * simple.error() + STACKING.least_gain;
             if is_clear { full } else { simple }
         };
         stacks.into_iter().flatten().reduce(better).expect("the mean is a candidate")
