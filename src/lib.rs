@@ -1,4 +1,4 @@
-//! Sparse Hoeffding (functional ANOVA) meta-models in kernel spaces, with exact Sobol indices.
+//! Sparse Hoeffding (functional ANOVA) meta-models in kernel spaces, with Sobol indices.
 //!
 //! - [`fit`] takes a table of simulator runs and tunes itself. Its [`MetaModel`] predicts, gives [`SobolIndices`] and
 //!   each term's [`Effect`], and can be saved. [`FitOptions`] declares the inputs' [`Law`]s and [`Group`]s.

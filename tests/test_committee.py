@@ -136,6 +136,11 @@ def test_the_last_step_does_not_lose_a_fit(seed):
     assert relative_error(rk.fit(U, function(U), inputs=(0, 1)), function, cube(5000, 8)) < 2e-5
 
 
+def test_units_that_are_copies_of_each_other_count_once():
+    U = np.tile(X[:40], (3, 1))
+    assert rk.fit(U, U[:, 0] + U[:, 1], units=np.repeat([0, 1, 2], 40)).q2 > 0.999
+
+
 def test_bad_arguments_are_named(model):
     with pytest.raises(ValueError, match="effort"):
         rk.fit(X, X[:, 0], effort="fast")

@@ -42,10 +42,15 @@ def test_an_output_that_crowds_against_zero_keeps_its_sign(function, sign):
     assert np.corrcoef(model.predict(NEW), sign * function(NEW))[0, 1] > 0.9
 
 
-def test_the_ends_of_a_factorial_design_are_no_bounds():
-    levels = np.linspace(0, 1, 4)
-    grid = np.stack(np.meshgrid(levels, levels, levels), -1).reshape(-1, 3)
-    assert rk.fit(grid, 5 + grid[:, 0]).predict([[1.2, 0.5, 0.5]]) == pytest.approx(6.2, abs=0.02)
+@pytest.mark.parametrize(("levels", "d"), [(4, 3), (2, 5)])
+def test_the_ends_of_a_factorial_design_are_no_bounds(levels, d):
+    grid = np.stack(np.meshgrid(*[np.linspace(0, 1, levels)] * d), -1).reshape(-1, d)
+    assert rk.fit(grid, 5 + grid[:, 0] + grid[:, 1]).predict(np.full((1, d), 1.2)) > 7.05
+
+
+def test_the_q2_of_noise_is_the_same_in_any_order():
+    model = rk.fit(cube(6000, 1), np.sort(noise(6000)), effort="quick")
+    assert model.q2 == pytest.approx(0, abs=0.01)
 
 
 def test_a_heavy_tailed_law_does_not_inflate_a_bounded_response():

@@ -1,4 +1,4 @@
-"""Sparse Hoeffding (functional ANOVA) meta-models in kernel spaces, with exact Sobol indices."""
+"""Sparse Hoeffding (functional ANOVA) meta-models in kernel spaces, with Sobol indices."""
 
 from importlib import import_module
 from types import ModuleType

@@ -27,8 +27,8 @@ class Effect:
     Attributes:
         term: The inputs' names.
         grid: For each input its numbers or labels, or for a group its rows.
-        values: The posterior mean.
-        std: The posterior standard deviation.
+        values: The fitted term.
+        std: Its standard deviation.
         lower: The band's lower edge.
         upper: The band's upper edge.
     """

@@ -75,7 +75,10 @@ class _Fitted:
         return self._core.summary()
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a file that `load` reads, in Python or Rust. A file that is there is replaced whole or not at all."""
+        """Writes a file that `load` reads, in Python or Rust. It can hold the runs themselves.
+
+        A file that is there is replaced whole or not at all.
+        """
         self._core.save(path)
 
 
@@ -138,7 +141,7 @@ class MetaModel(_Fitted):
             return self._core.gradient(points, job)
 
     def left_out(self) -> LeftOut:
-        """The runs on which `q2` was measured: all of up to 1250, and 1000 to 5000 of a longer table."""
+        """The runs on which `q2` was measured: all of a table under 1200 runs, and 800 to 5000 of a longer one."""
         rows, observed, predicted = zip(*self._core.left_out(), strict=True)
         return LeftOut(*frozen([np.array(rows), np.array(observed), np.array(predicted)]))
 

@@ -118,7 +118,7 @@ class HoeffdingRegressor(MultiOutputMixin, _Regressor):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Floats | tuple[Floats, ...]:
-        """The posterior mean, and on request the standard deviation of the noise-free response."""
+        """The expected output, and on request the standard deviation of the noise-free response."""
         check_is_fitted(self)
         table = validate_data(self, self._order_by_labels(X), reset=False, skip_check_array=bool(self.model_.levels))
         table = _renamed(table, self._names or self.model_.input_names)

@@ -5,7 +5,7 @@ use ndarray::{ArrayView1, ArrayView2, Axis};
 
 use super::rows::count_distinct;
 
-/// A value is a plateau if it holds at so many values of every input that has more.
+/// A value is a plateau if it holds at so many values of every input that has them, and some input does.
 const PLATEAU_VALUES: usize = 3;
 /// Positive values crowd against zero if their lower quartile is under this share of their upper decile. It is 0.28 for
 /// values that are spread evenly from zero.
@@ -34,11 +34,11 @@ impl Bounds {
         let is_flag = rows.iter().all(|&row| y[row] == low || y[row] == high);
         let is_plateau = |value: f64| {
             let tied = rows.iter().copied().filter(|&row| y[row] == value).collect_vec();
-            let is_wide = |column: ArrayView1<f64>| {
-                count_distinct(column.select(Axis(0), &tied).view()) >= PLATEAU_VALUES
-                    || count_distinct(column) < PLATEAU_VALUES
-            };
-            is_flag || (tied.len() >= PLATEAU_VALUES && x.columns().into_iter().all(is_wide))
+            let mut graded =
+                x.columns().into_iter().filter(|&column| count_distinct(column) >= PLATEAU_VALUES).peekable();
+            let is_wide =
+                |column: ArrayView1<f64>| count_distinct(column.select(Axis(0), &tied).view()) >= PLATEAU_VALUES;
+            is_flag || (tied.len() >= PLATEAU_VALUES && graded.peek().is_some() && graded.all(is_wide))
         };
         Self {
             low: if is_plateau(low) { low } else { Self::NONE.low },

@@ -52,7 +52,7 @@ pub(crate) struct Runs<'a> {
     /// The places of the rows that lack an input.
     pub(crate) incomplete: Vec<usize>,
     /// Rows with the same inputs have the same number.
-    cells: Vec<usize>,
+    pub(crate) cells: Vec<usize>,
     /// Rows that are left out together have the same number.
     pub(crate) held_out: Vec<usize>,
 }

@@ -137,7 +137,7 @@ impl Arena<'_, '_> {
         let completed = |chosen: usize, monitor: &Monitor| {
             searches[chosen].clone().taking_in(&pick(&sample.rows, &folds_tried[chosen].held_out), response, monitor)
         };
-        // On a long table, a fresh search would see no more rows than a fold's did.
+        // On a long table, a fresh search would choose its terms on a subsample, as a fold's did.
         if !folds.are_complete() && !searches.is_empty() {
             return completed(0, monitor);
         }

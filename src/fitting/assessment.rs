@@ -30,10 +30,10 @@ pub(super) fn is_plausible(assembly: &Assembly) -> bool {
 
 /// As in [`Inflation`](crate::analysis::indices::Inflation). An error moves the variance by its product with the response,
 /// so it counts for more where a few runs hold both.
-pub(super) fn resolution(stack: &Stack, sample: &Sample, model_error: f64) -> f64 {
+pub(super) fn resolution(stack: &Stack, sample: &Sample, units: usize, model_error: f64) -> f64 {
     let products = izip!(&stack.rows, &stack.residuals).map(|(&row, residual)| sample.y[row] * residual).collect_vec();
     let leverage = mean_square(&products) / (stack.error() + f64::MIN_POSITIVE);
-    (leverage.max(1.0) * model_error / sample.len() as f64).sqrt()
+    (leverage.max(1.0) * model_error / units as f64).sqrt()
 }
 
 /// The share of the variance of some runs that their predictions explain.
@@ -43,9 +43,9 @@ fn q2(left_out: &[(usize, f64, f64)], response: &Response) -> f64 {
         .iter()
         .map(|(_, observed, predicted)| (response.standardization.apply(*observed), (observed - predicted) / scale))
         .unzip();
-    // A long table's checked runs may all agree, though the whole does not.
-    let variance = Some(aview1(&observed).var(0.0)).filter(|variance| *variance > 1e-12).unwrap_or(1.0);
-    1.0 - mean_square(&residuals) / variance
+    let variance = aview1(&observed).var(0.0);
+    // A long table's checked runs may all agree, though the whole does not. They then show nothing.
+    if variance > 1e-12 { 1.0 - mean_square(&residuals) / variance } else { 0.0 }
 }
 
 pub(super) fn accuracy(
@@ -73,5 +73,6 @@ pub(super) fn accuracy_of_mean(response: &Response) -> Accuracy {
     if response.standardization.is_constant() {
         return Accuracy { verdict: Verdict::Constant, q2: 1.0, noise_share: 0.0, widening: 1.0, left_out };
     }
-    Accuracy { verdict: Verdict::Unexplained, q2: q2(&left_out, response), noise_share: 1.0, widening: 1.0, left_out }
+    let q2 = 1.0 - (1.0 + 1.0 / others).powi(2);
+    Accuracy { verdict: Verdict::Unexplained, q2, noise_share: 1.0, widening: 1.0, left_out }
 }

@@ -4,7 +4,12 @@ use itertools::Itertools;
 use rand::{SeedableRng, seq::SliceRandom};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use super::{kernel::ROWS, sample::Sample, settings::FOLDS, study::Response};
+use super::{
+    sample::{Sample, pick},
+    settings::FOLDS,
+    study::Response,
+};
+use crate::data::runs::MIN_ROWS;
 
 /// Rows of the sample, ascending.
 #[derive(Clone)]
@@ -24,9 +29,13 @@ pub(super) struct Folds {
 }
 
 impl Folds {
-    /// So many, unless the table is too short for that, or so long that smaller ones will do.
-    pub(super) fn new(sample: &Sample, response: &Response, count: usize) -> Self {
-        let labels = sample.rows.iter().map(|&run| response.runs.held_out[run]);
+    /// So many, unless the table is too short for that, or so long that smaller ones will do. Only the leading
+    /// rows that the kernels have `seen` are checked.
+    pub(super) fn new(sample: &Sample, response: &Response, count: usize, seen: usize) -> Self {
+        let runs = response.runs;
+        // Named units that are copies of each other have left too few.
+        let are_enough = sample.rows.iter().map(|&run| runs.held_out[run]).unique().nth(MIN_ROWS - 1).is_some();
+        let labels = pick(if are_enough { &runs.held_out } else { &runs.cells }, &sample.rows).into_iter();
         let mut members = labels.zip(0..).into_group_map().into_values().sorted().collect_vec();
         let mut units = vec![0; sample.len()];
         for (unit, rows) in members.iter().enumerate() {
@@ -34,7 +43,6 @@ impl Folds {
                 units[row] = unit;
             }
         }
-        let seen = sample.len().min(ROWS.held);
         let enough = (sample.len() / FOLDS.checked_units).max(FOLDS.least);
         let count = if sample.len() > FOLDS.cheap_rows { count.min(enough) } else { count };
         let count = count.max(members.len().min(seen) / FOLDS.checked_rows).min(members.len());
@@ -60,15 +68,14 @@ impl Folds {
                 held_out.iter().copied().filter(|&row| row < seen).take(FOLDS.checked_rows / needed).collect();
             Fold { training, held_out, checked }
         };
-        // A kernel needs rows on both sides, which only a very long table of very unequal units can lack.
+        // Only on a very long table of very unequal units can a fold have no row to check.
         let is_usable = |fold: &Fold| !fold.checked.is_empty();
         let folds = (0..count).map(fold).filter(is_usable).take(needed).collect();
         Self { units, folds }
     }
 
-    /// The checked rows of the leading folds, fold after fold.
-    pub(super) fn checked(&self, folds: usize) -> Vec<usize> {
-        self.folds[..folds].iter().flat_map(|fold| fold.checked.clone()).collect()
+    pub(super) fn count_units(&self) -> usize {
+        self.units.iter().max().map_or(0, |last| last + 1)
     }
 
     /// Whether every row is held out in some fold.

@@ -49,9 +49,10 @@ pub(super) fn fit_output(
     if response.standardization.is_constant() || sample.varying.is_empty() {
         return Ok(fit_of_mean(response));
     }
-    let folds = folds.unwrap_or_else(|| Folds::new(&sample, response, plan.folds));
+    let design = Design::new(&sample);
+    let folds = folds.unwrap_or_else(|| Folds::new(&sample, response, plan.folds, design.y.len()));
     let plateaus = Bounds::of_plateaus(response.runs.x.view(), &response.y, &response.rows);
-    let arena = Arena { response, sample: &sample, design: Design::new(&sample), folds: &folds, plan, plateaus };
+    let arena = Arena { response, sample: &sample, design, folds: &folds, plan, plateaus };
 
     // 2. Each member is tuned without each fold, and predicts it.
     let outcomes = match trials {
@@ -79,7 +80,7 @@ pub(super) fn fit_output(
     }
     let accuracy = accuracy(response, &sample, &stack, verdict, &assembly);
     // 5. The terms are integrated, once and for all.
-    let resolution = resolution(&stack, &sample, assembly.model_error);
+    let resolution = resolution(&stack, &sample, folds.count_units(), assembly.model_error);
     let inflation = Inflation { widening: assembly.widening, resolution };
     let indices = IndexPosterior::new(assembly.member.surrogate(), &response.survey.variables, inflation, monitor)?;
     band.reaches = arena.reaches(&indices, assembly.model_error);

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::{
     attempt,
     expansion::{self, Forecast, ROLES, Search},
-    folds::Folds,
+    folds::{Fold, Folds},
     kernel::{Design, KINDS, Tuning},
     sample::{Sample, pick},
     settings::{PROGRESS, Plan, STACKING, VERDICT},
@@ -153,7 +153,9 @@ impl Arena<'_, '_> {
 
     /// Sets side by side the predictions of outcomes that come fold by fold.
     pub(super) fn contest(&self, outcomes: &[Outcome]) -> Contest {
-        let rows = self.folds.checked(outcomes.iter().map(|outcome| outcome.trial.fold + 1).max().unwrap_or(0));
+        let tried = outcomes.iter().map(|outcome| outcome.trial.fold + 1).max().unwrap_or(0);
+        let folds = &self.folds.folds[..tried];
+        let rows = folds.iter().flat_map(|fold| fold.checked.clone()).collect_vec();
         let mut candidates: Vec<Candidate> = Vec::new();
         for (voice, values) in outcomes.iter().flat_map(|outcome| &outcome.predictions) {
             match candidates.iter_mut().find(|candidate| candidate.voice == *voice) {
@@ -161,7 +163,11 @@ impl Arena<'_, '_> {
                 None => candidates.push(Candidate { voice: *voice, predictions: values.clone() }),
             }
         }
-        candidates.push(Candidate { voice: Voice::Mean, predictions: vec![0.0; rows.len()] });
+        let mean_without = |fold: &Fold| {
+            let sum: f64 = fold.training.iter().map(|&row| self.sample.y[row]).sum();
+            vec![sum / fold.training.len().max(1) as f64; fold.checked.len()]
+        };
+        candidates.push(Candidate { voice: Voice::Mean, predictions: folds.iter().flat_map(mean_without).collect() });
         Contest {
             candidates,
             y: pick(&self.sample.y, &rows),

@@ -75,8 +75,8 @@ impl MetaModel {
         self.indices.variance() * self.standardization.scale.powi(2)
     }
 
-    /// The row, its output, and its prediction by members that were tuned and fitted without its unit. A table of more
-    /// than 1250 runs has only 1000 to 5000 of them here.
+    /// The row, its output, and its prediction by members that were tuned and fitted without its unit. A table of 1200
+    /// runs or more has only 800 to 5000 of them here.
     pub fn left_out(&self) -> &[(usize, f64, f64)] {
         &self.accuracy.left_out
     }

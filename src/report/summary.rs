@@ -58,7 +58,12 @@ fn index_sections(indices: &SobolIndices, models: &[MetaModel]) -> Vec<String> {
         sections.push(interactions.to_string());
     } else if indices.names.len() > 1 && surveys().all(|survey| survey.blind_spots.is_empty()) {
         let share = indices.interaction_share();
-        sections.push(format!("No interaction reaches {LEAST_INTERACTION}; together they hold {share:.3}."));
+        let unlisted = 1.0 - indices.terms.iter().map(|(_, index)| index).sum::<f64>();
+        sections.push(if unlisted.min(share) < LEAST_INTERACTION {
+            format!("No interaction reaches {LEAST_INTERACTION}; together they hold {share:.3}.")
+        } else {
+            format!("Interactions hold {share:.3}.")
+        });
     }
     sections
 }

@@ -14,10 +14,13 @@ use crate::{
         Variable,
         rows::{class_examples, label_distinct},
     },
+    error::check_limit,
     linalg::stack,
     surrogate::{Surrogate, standard_deviations},
 };
 
+/// Far more than any term that runs could show.
+const MAX_VARIABLES: usize = 8;
 /// The background has the most rows in this range with which there are at most so many evaluations.
 const LEAST_ROWS: usize = 64;
 const MAX_ROWS: usize = 1024;
@@ -47,6 +50,8 @@ pub(super) fn effect(
     if count == 0 || !term.iter().all(is_used) {
         return Ok(Effect { values: Array1::zeros(count), std: Array1::zeros(count) });
     }
+    // Each subset of the term takes an average of its own.
+    check_limit("inputs in a sampled effect", term.len() as u128, MAX_VARIABLES, "ask for a smaller term")?;
     let [points] = sampler.points(1 << (EVALUATIONS / count).clamp(LEAST_ROWS, MAX_ROWS).ilog2(), 0);
     let background = sampler.rows(points.view());
 

@@ -30,7 +30,7 @@ use crate::{
 const LEAST_POINTS: usize = 1 << 12;
 /// More points are taken until the error of a coefficient is this share of the indices' resolution.
 const ERROR_SHARE: f64 = 0.25;
-/// There are never so many that the basis takes up more values than this.
+/// There are not so many that the basis takes up more than about so many values.
 const MAX_VALUES: usize = 1 << 24;
 /// The remainder is sampled on one pair for so many points.
 const POINTS_PER_PAIR: usize = 8;

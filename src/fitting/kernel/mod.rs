@@ -30,8 +30,8 @@ use crate::{
 use cells::Cells;
 use likelihood::Process;
 use prior::{Hyperparameters, Prior};
-pub(super) use settings::{KINDS, ROWS};
-use settings::{Kind, SCALES};
+pub(super) use settings::KINDS;
+use settings::{Kind, ROWS, SCALES};
 
 /// The leading rows of a sample, as every kernel sees them.
 pub(super) struct Design<'a> {
@@ -45,10 +45,10 @@ pub(super) struct Design<'a> {
 
 impl<'a> Design<'a> {
     pub(super) fn new(sample: &'a Sample) -> Self {
-        let rows = sample.len().min(ROWS.held);
         let of_input =
             |&input: &usize| InputFeatures::new(sample.columns[input], &sample.axes[input], sample.positions(input));
         let features = Features { inputs: sample.varying.par_iter().map(of_input).collect() };
+        let rows = sample.len().min(ROWS.held).min(ROWS.held_values / features.len().max(1));
         let position = |(row, input): (usize, usize)| sample.positions(sample.varying[input])[row];
         let positions = Array2::from_shape_fn((rows, sample.varying.len()), position);
         let table = features.at_positions(rows, |row, input, _| positions[[row, input]]);

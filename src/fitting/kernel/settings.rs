@@ -100,6 +100,8 @@ settings! {
         patch: usize = 1024,
         /// The most that it holds, which bounds the size of a model.
         held: usize = 1 << 18,
+        /// The same for their features, which bounds the memory.
+        held_values: usize = 1 << 25,
         /// The least noise variance, relative to the kernel's diagonal, with which its factorisation holds.
         nugget: f64 = 1e-10,
         /// A logarithmic kernel's origin lies this many standard deviations beyond the runs.
