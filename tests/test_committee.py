@@ -73,7 +73,7 @@ def test_rescaling_and_permuting_change_nothing(model):
 
 
 def test_bands_cover_at_their_level(model):
-    # The whole committee errs less than the members that predicted the runs left out, so the bands are on the wide side.
+    # The committee errs less than the members that predicted the runs left out, so the bands are on the wide side.
     for level, most in ((0.5, 0.75), (0.9, 0.98)):
         lower, upper = model.predict_interval(NEW, level=level)
         assert level - 0.04 < np.mean((lower <= tipping(NEW)) & (tipping(NEW) <= upper)) < most
@@ -113,7 +113,6 @@ def test_a_long_table_is_fitted_in_patches(model):
 
 
 def test_a_final_search_that_goes_wild_is_replaced():
-
 
     def function(U):
         z = norm.ppf(np.clip(U, 1e-6, 1 - 1e-6))

@@ -106,7 +106,9 @@ def test_format_1_keeps_its_extrapolation_intervals_and_effects(name, released):
     assert_allclose([effect.values, effect.lower], [expected["effect"][key] for key in ("values", "lower")], atol=1e-9)
 
 
-@pytest.mark.parametrize("path", [DATA / "format2.rkm", COMMITTEE, RELEASED / "penalized.rkm"], ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", [DATA / "format2.rkm", COMMITTEE, RELEASED / "penalized.rkm"], ids=lambda path: path.name
+)
 def test_a_record_is_written_as_it_was_read(path, tmp_path):
     rk.load(path).save(tmp_path / "again.rkm")
     assert body(tmp_path / "again.rkm") == body(path)

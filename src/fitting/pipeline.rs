@@ -10,6 +10,7 @@ use super::{
     kernel::Design,
     sample::Sample,
     settings::Plan,
+    stacking::Family,
     study::{Response, Study},
     trials::{Arena, Trial},
 };
@@ -87,7 +88,8 @@ pub(super) fn fit_output(
     assembly.member.compact();
 
     let trials = outcomes.into_iter().map(|outcome| outcome.trial).filter(|trial| trial.has_weight(&stack)).collect();
-    let next = WarmStart { error: stack.error(), trials, search: assembly.search, sample, folds };
+    let heavier = stack.heavier_family();
+    let next = WarmStart { error: stack.error(), trials, heavier, search: assembly.search, sample, folds };
     Ok(OutputFit { model: response.model(assembly.member, accuracy, band, indices), next: Some(next) })
 }
 
@@ -119,6 +121,16 @@ pub(super) struct WarmStart {
     folds: Folds,
     /// Of the members that had weight.
     trials: Vec<Trial>,
+    heavier: Family,
     /// The expansion's, on all rows.
     search: Option<Search>,
+}
+
+impl WarmStart {
+    /// With only the kernels or only the expansion, whichever had more weight.
+    pub(super) fn narrowed(mut self) -> Self {
+        self.trials.retain(|trial| trial.entrant.family() == self.heavier);
+        self.search.take_if(|_| self.heavier == Family::Kernels);
+        self
+    }
 }

@@ -30,10 +30,11 @@ pub(super) fn batches(runs: &Runs) -> Vec<Range<usize>> {
 
 /// Starts in the middle, which is the output most like the others, and works outwards.
 pub(super) fn fit_series(study: &Study, outputs: Range<usize>, monitor: &Monitor) -> Result<Vec<MetaModel>> {
-    let plan = if outputs.len() > SERIES.short_length { &QUICK } else { study.options.effort.plan() };
+    let is_long = outputs.len() > SERIES.short_length;
+    let plan = if is_long { &QUICK } else { study.options.effort.plan() };
     let fit = |chain: &mut Chain, output: usize| chain.fit(&study.response(output), plan, monitor);
     let middle = outputs.start + outputs.len() / 2;
-    let mut chain = Chain::default();
+    let mut chain = Chain { is_long, ..Chain::default() };
     let model = fit(&mut chain, middle)?;
     let follow = |mut chain: Chain, outputs: Vec<usize>| {
         outputs.into_iter().map(|output| fit(&mut chain, output)).collect::<Result<Vec<_>>>()
@@ -49,6 +50,7 @@ pub(super) fn fit_series(study: &Study, outputs: Range<usize>, monitor: &Monitor
 /// Outputs that are fitted one after another.
 #[derive(Clone, Default)]
 struct Chain {
+    is_long: bool,
     /// The last output's, and the runs that it was fitted to.
     start: Option<WarmStart>,
     rows: Vec<usize>,
@@ -59,6 +61,7 @@ struct Chain {
 impl Chain {
     fn fit(&mut self, response: &Response, plan: &Plan, monitor: &Monitor) -> Result<MetaModel> {
         if let Some(start) = self.start.take_if(|_| self.rows == response.rows) {
+            let start = if self.is_long { start.narrowed() } else { start };
             let OutputFit { model, next } = fit_output(response, plan, Some(start), &monitor.part(0.0))?;
             let tolerated = (SERIES.tolerated_ratio * self.fresh_error).max(self.fresh_error + SERIES.tolerated_loss);
             if let Some(next) = next.filter(|next| next.error <= tolerated) {
@@ -70,7 +73,7 @@ impl Chain {
         }
         let OutputFit { model, next } = fit_output(response, plan, None, monitor)?;
         if let Some(next) = next {
-            *self = Self { fresh_error: next.error, start: Some(next), rows: response.rows.clone() };
+            *self = Self { fresh_error: next.error, start: Some(next), rows: response.rows.clone(), ..*self };
         }
         Ok(model)
     }

@@ -126,7 +126,7 @@ settings! {
         /// The share of a rise in error that a fresh start is expected to suffer too. A series that grows slowly harder
         /// to fit would gain nothing from one.
         drift: f64 = 0.1,
-        /// A longer series than this is fitted with quick effort, since each output builds on its neighbour's work.
+        /// A longer series than this is fitted with quick effort, and hands on the kernels or the expansion but not both.
         short_length: usize = 4,
     }
 

@@ -106,7 +106,16 @@ impl Stack {
     }
 
     pub(super) fn has_kernels(&self) -> bool {
-        self.weight(|voice| voice.family() == Some(Family::Kernels)) > 0.0
+        self.weight_of(Family::Kernels) > 0.0
+    }
+
+    pub(super) fn heavier_family(&self) -> Family {
+        let are_kernels = self.weight_of(Family::Kernels) > self.weight_of(Family::Expansion);
+        if are_kernels { Family::Kernels } else { Family::Expansion }
+    }
+
+    fn weight_of(&self, family: Family) -> f64 {
+        self.weight(|voice| voice.family() == Some(family))
     }
 }
 

@@ -62,7 +62,7 @@ impl Trial {
 }
 
 impl Entrant {
-    fn family(&self) -> Family {
+    pub(super) fn family(&self) -> Family {
         match self {
             Self::Expansion(_) => Family::Expansion,
             Self::Kernel { .. } => Family::Kernels,

@@ -23,7 +23,6 @@ pub const FORMAT_VERSION: u32 = 2;
 /// A model of any kind that can be saved.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "there is one at a time, and callers match on the models themselves")]
 pub enum SavedModel {
     /// From [`fit`](crate::fit).
     Meta(MetaModel),

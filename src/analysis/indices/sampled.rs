@@ -32,8 +32,10 @@ const LEAST_POINTS: usize = 1 << 12;
 const ERROR_SHARE: f64 = 0.25;
 /// There are not so many that the basis takes up more than about so many values.
 const MAX_VALUES: usize = 1 << 24;
-/// The remainder is sampled on one pair for so many points.
+/// The remainder is sampled on one pair for so many points, or with many variables on fewer: it is then spread thinly
+/// over them, and each one costs an evaluation a pair.
 const POINTS_PER_PAIR: usize = 8;
+const LEAST_PAIRS: usize = 128;
 /// The draws, which only set the intervals, are sampled on one point in so many.
 const POINTS_PER_DRAWN: usize = 4;
 /// A main effect of the remainder is believed at so many standard errors. Most are zero.
@@ -73,7 +75,9 @@ pub(super) fn posterior(
     }
     let drawn = LEAST_POINTS.max(points.nrows() / POINTS_PER_DRAWN);
     let mut terms = integration.term_variances(&projection, points.slice(s![..drawn, ..]))?;
-    let Remainder { first, joint } = integration.remainder(&projection, points.nrows() / POINTS_PER_PAIR)?;
+    let points_per_pair = POINTS_PER_PAIR.max(integration.sampler.marginals.len().next_power_of_two() / 2);
+    let pairs = LEAST_PAIRS.max(points.nrows() / points_per_pair);
+    let Remainder { first, joint } = integration.remainder(&projection, pairs)?;
 
     // Its interactions are shared out in proportion, and none gives a variable more than half.
     let interactions = (projection.remainder - first.iter().sum::<f64>()).max(0.0);
