@@ -161,10 +161,12 @@ impl Arena<'_, '_> {
             Entrant::Kernel { kind, tuning } => Some((*kind, tuning.as_ref()?)),
             Entrant::Expansion(_) => None,
         });
-        let counts = copies.clone().counts_by(|(kind, _)| kind);
-        let weighed = copies
-            .map(|(kind, tuning)| (stack.weight(|voice| voice == Voice::Kernel(kind)) / counts[&kind] as f64, tuning));
-        let weighed = weighed.filter(|(weight, _)| *weight > 0.0).collect_vec();
+        let mut weighed = Vec::new();
+        for (kind, mut tunings) in copies.into_group_map().into_iter().sorted_by_key(|(kind, _)| *kind) {
+            tunings.truncate(self.plan.copies);
+            let weight = stack.weight(|voice| voice == Voice::Kernel(kind)) / tunings.len() as f64;
+            weighed.extend(tunings.into_iter().filter(|_| weight > 0.0).map(|tuning| (weight, tuning)));
+        }
         let rows = (0..self.design.y.len()).collect_vec();
         let finish = |&(weight, tuning): &(f64, &Tuning)| {
             let adapted = attempt(tuning.improved(&self.design, &rows, self.plan.adapting_evaluations, monitor))?;

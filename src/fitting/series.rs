@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{
     pipeline::{OutputFit, WarmStart, fit_output},
-    settings::{Plan, QUICK, SERIES},
+    settings::{LONG_SERIES, Plan, SERIES},
     study::{Response, Study, standardize},
 };
 use crate::{MetaModel, Monitor, Result, data::runs::Runs, linalg::cosine};
@@ -31,7 +31,7 @@ pub(super) fn batches(runs: &Runs) -> Vec<Range<usize>> {
 /// Starts in the middle, which is the output most like the others, and works outwards.
 pub(super) fn fit_series(study: &Study, outputs: Range<usize>, monitor: &Monitor) -> Result<Vec<MetaModel>> {
     let is_long = outputs.len() > SERIES.short_length;
-    let plan = if is_long { &QUICK } else { study.options.effort.plan() };
+    let plan = if is_long { &LONG_SERIES } else { study.options.effort.plan() };
     let fit = |chain: &mut Chain, output: usize| chain.fit(&study.response(output), plan, monitor);
     let middle = outputs.start + outputs.len() / 2;
     let mut chain = Chain { is_long, ..Chain::default() };

@@ -24,15 +24,19 @@ pub(super) struct Plan {
     pub(super) kinds: usize,
     /// The evaluations that adapt a tuned kernel to all rows, or to the next output of a series.
     pub(super) adapting_evaluations: usize,
+    /// The leading folds whose kernels join the committee.
+    pub(super) copies: usize,
     /// Draws are most of a model's size.
     pub(super) expansion_draws: usize,
     pub(super) committee_draws: usize,
 }
 
 pub(super) const FULL: Plan =
-    Plan { folds: 5, kinds: 5, adapting_evaluations: 15, expansion_draws: 64, committee_draws: 48 };
+    Plan { folds: 5, kinds: 5, adapting_evaluations: 15, copies: 5, expansion_draws: 64, committee_draws: 48 };
 pub(super) const QUICK: Plan =
-    Plan { folds: 3, kinds: 2, adapting_evaluations: 6, expansion_draws: 24, committee_draws: 24 };
+    Plan { folds: 3, kinds: 2, adapting_evaluations: 6, copies: 3, expansion_draws: 24, committee_draws: 24 };
+/// For each output of a long series, whatever the effort.
+pub(super) const LONG_SERIES: Plan = Plan { copies: 1, ..QUICK };
 
 settings! {
     /// Each stage's share of the progress bar, which is about its share of the time.
@@ -126,7 +130,7 @@ settings! {
         /// The share of a rise in error that a fresh start is expected to suffer too. A series that grows slowly harder
         /// to fit would gain nothing from one.
         drift: f64 = 0.1,
-        /// A longer series than this is fitted with quick effort, and hands on the kernels or the expansion but not both.
+        /// A longer series than this has a plan of its own, and hands on the kernels or the expansion but not both.
         short_length: usize = 4,
     }
 

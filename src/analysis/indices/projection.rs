@@ -5,7 +5,7 @@
 use std::collections::BTreeSet;
 
 use itertools::{Itertools, izip};
-use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, s};
+use ndarray::{Array1, Array2, ArrayView2, aview1, s};
 
 use crate::{
     Monitor, Result,
@@ -203,7 +203,11 @@ impl Projection {
     }
 
     pub(super) fn values(&self, basis: &Basis, points: ArrayView2<usize>) -> Array1<f64> {
-        let coefficients: Array1<f64> = self.products.iter().map(|(_, coefficient)| *coefficient).collect();
-        coefficients.insert_axis(Axis(0)).dot(&self.table(basis, points)).remove_axis(Axis(0))
+        let table = basis.table(points);
+        let mut sums = Array1::zeros(points.nrows());
+        for (factors, coefficient) in &self.products {
+            sums += &aview1(&times_product(factors, &table, vec![*coefficient; points.nrows()]));
+        }
+        sums
     }
 }
