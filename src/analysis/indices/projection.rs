@@ -2,7 +2,7 @@
 //!
 //! Products are found greedily. Those that are in, and those with one factor fewer, are each tried with one more factor.
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use itertools::{Itertools, izip};
 use ndarray::{Array1, Array2, ArrayView2, aview1, s};
@@ -13,7 +13,7 @@ use crate::{
         prediction::means,
         sampling::{Marginal, Sampler},
     },
-    linalg::{dot, mean_square, multiply, orthonormalize, product, stack},
+    linalg::{add_rows, dot, mean_square, orthonormalize, product, stack},
     surrogate::Surrogate,
 };
 
@@ -101,10 +101,18 @@ impl Basis {
     }
 }
 
-/// `values` times a product, at a table's points.
-fn times_product(factors: &[Factor], table: &Array2<f64>, mut values: Vec<f64>) -> Vec<f64> {
-    for factor in factors {
-        multiply(&mut values, table.row(factor.row).to_slice().expect("row-major").iter().copied());
+/// A product's values at a table's points.
+fn product_values<'a>(factors: &[Factor], table: &'a Array2<f64>) -> Cow<'a, [f64]> {
+    let rows = factors.iter().map(|factor| Cow::from(table.row(factor.row).to_slice().expect("row-major")));
+    let times = |a: Cow<[f64]>, b: Cow<[f64]>| izip!(&*a, &*b).map(|(a, b)| a * b).collect();
+    rows.reduce(times).unwrap_or_else(|| vec![1.0; table.ncols()].into())
+}
+
+/// Products × points.
+fn product_table<'a>(products: impl ExactSizeIterator<Item = &'a Vec<Factor>>, table: &Array2<f64>) -> Array2<f64> {
+    let mut values = Array2::zeros((products.len(), table.ncols()));
+    for (factors, mut row) in products.zip(values.rows_mut()) {
+        row.assign(&aview1(&product_values(factors, table)));
     }
     values
 }
@@ -142,13 +150,11 @@ impl Projection {
     fn sweep(&mut self, table: &Array2<f64>, residuals: &mut [f64]) {
         let count = residuals.len();
         for (factors, coefficient) in self.products.iter_mut().rev() {
-            let values = times_product(factors, table, vec![1.0; count]);
+            let values = product_values(factors, table);
             // A product of rare levels that the points miss must not grow to make up for that.
             let step = dot(&values, residuals) / dot(&values, &values).max(count as f64);
             *coefficient += step;
-            for (residual, value) in residuals.iter_mut().zip(values) {
-                *residual -= step * value;
-            }
+            add_rows(&values, &[step], -1.0, residuals);
         }
         self.remainder = mean_square(residuals);
     }
@@ -180,8 +186,8 @@ impl Projection {
         table: &Array2<f64>,
         residuals: &[f64],
     ) -> Vec<Vec<Factor>> {
-        let weighted = parents.iter().map(|parent| times_product(parent, table, residuals.to_vec())).collect_vec();
-        let sums = product(stack(&weighted, residuals.len()).view(), table.t());
+        let weighted = product_table(parents.iter(), table) * aview1(residuals);
+        let sums = product(weighted.view(), table.t());
         let least = (LEAST_SCORE * self.remainder * residuals.len() as f64).sqrt();
         let is_new_variable =
             |parent: usize, row: usize| parents[parent].iter().all(|own| own.marginal != factors[row].marginal);
@@ -197,16 +203,14 @@ impl Projection {
 
     /// Products × points.
     pub(super) fn table(&self, basis: &Basis, points: ArrayView2<usize>) -> Array2<f64> {
-        let table = basis.table(points);
-        let rows = self.products.iter().map(|(factors, _)| times_product(factors, &table, vec![1.0; points.nrows()]));
-        stack(&rows.collect_vec(), points.nrows())
+        product_table(self.products.iter().map(|(factors, _)| factors), &basis.table(points))
     }
 
     pub(super) fn values(&self, basis: &Basis, points: ArrayView2<usize>) -> Array1<f64> {
         let table = basis.table(points);
         let mut sums = Array1::zeros(points.nrows());
         for (factors, coefficient) in &self.products {
-            sums += &aview1(&times_product(factors, &table, vec![*coefficient; points.nrows()]));
+            sums.scaled_add(*coefficient, &aview1(&product_values(factors, &table)));
         }
         sums
     }

@@ -30,7 +30,7 @@ use crate::{
 const LEAST_POINTS: usize = 1 << 12;
 /// More points are taken until the error of a coefficient is this share of the indices' resolution.
 const ERROR_SHARE: f64 = 0.25;
-/// There are not so many that the basis takes up more than about so many values.
+/// There are not so many that the basis takes up more than so many values.
 const MAX_VALUES: usize = 1 << 24;
 /// The remainder is sampled on one pair for so many points, or with many variables on fewer: it is then spread thinly
 /// over them, and each one costs an evaluation a pair.
@@ -69,7 +69,9 @@ pub(super) fn posterior(
 
     let (mut points, mut projection) = integration.project(LEAST_POINTS)?;
     let needed = projection.remainder / (ERROR_SHARE * inflation.resolution).powi(2);
-    let count = (needed as usize).min(MAX_POINTS).min(MAX_VALUES / integration.basis.len().max(1)).next_power_of_two();
+    // The sequence is most even at a power of two.
+    let affordable = 1 << (MAX_VALUES / integration.basis.len().max(1)).max(1).ilog2();
+    let count = (needed as usize).min(MAX_POINTS).next_power_of_two().min(affordable);
     if count > LEAST_POINTS {
         (points, projection) = integration.project(count)?;
     }
