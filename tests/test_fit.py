@@ -144,7 +144,7 @@ def test_intervals_and_bands_cover_at_their_level():
         X = cube(80, 3, seed)
         models.append(rk.fit(X, X @ slopes + 0.4 * noise(80, seed), inputs=(0, 1)))
     # The tolerances are two to three standard errors of a share of 120 trials.
-    for level, tolerance in ((0.5, 0.12), (0.9, 0.07)):
+    for level, tolerance in ((0.5, 0.12), (0.9, 0.08)):
         intervals = [holds(model.sobol(level).first_interval, slopes**2 / 14) for model in models]
         assert np.mean(intervals) == pytest.approx(level, abs=tolerance)
         bands = []

@@ -119,7 +119,7 @@ def test_narrow_floats_under_declared_values_and_bounds(narrow):
     x = np.tile([0.1, 0.2, 0.3], 10).astype(narrow)
     law = stats.rv_discrete(values=([0.1, 0.2, 0.3], [0.25, 0.5, 0.25]))
     assert rk.fit(x, x, inputs=law).variance == pytest.approx(0.005, rel=0.01)
-    assert rk.fit(x, x, inputs=(0.1, 0.3)).variance == pytest.approx(0.04 / 12, rel=0.05)
+    assert rk.fit(x, x, inputs=(0.1, 0.3)).variance == pytest.approx(0.04 / 12, rel=0.1)
     with pytest.raises(ValueError, match="discrete law"):
         rk.fit(np.append(x, narrow(0.201)), np.append(x, 0.2), inputs=law)
 

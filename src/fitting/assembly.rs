@@ -107,7 +107,7 @@ impl Arena<'_, '_> {
         let weights = role_weights(stack);
         let weight: f64 = weights.iter().sum();
         if weight == 0.0 {
-            return Ok(None);
+            return monitor.advance(1.0).map(|()| None);
         }
         let shares = weights.map(|own| own / weight);
         let search = match start {
@@ -166,6 +166,9 @@ impl Arena<'_, '_> {
             tunings.truncate(self.plan.copies);
             let weight = stack.weight(|voice| voice == Voice::Kernel(kind)) / tunings.len() as f64;
             weighed.extend(tunings.into_iter().filter(|_| weight > 0.0).map(|tuning| (weight, tuning)));
+        }
+        if weighed.is_empty() {
+            monitor.advance(1.0)?;
         }
         let rows = (0..self.design.y.len()).collect_vec();
         let finish = |&(weight, tuning): &(f64, &Tuning)| {

@@ -9,7 +9,7 @@ use super::{
     folds::Folds,
     kernel::Design,
     sample::Sample,
-    settings::Plan,
+    settings::{PROGRESS, Plan},
     stacking::Family,
     study::{Response, Study},
     trials::{Arena, Trial},
@@ -48,6 +48,7 @@ pub(super) fn fit_output(
     };
     sample.replace_response(response);
     if response.standardization.is_constant() || sample.varying.is_empty() {
+        monitor.advance(1.0)?;
         return Ok(fit_of_mean(response));
     }
     let design = Design::new(&sample);
@@ -71,6 +72,7 @@ pub(super) fn fit_output(
         stack.weights
     ))?;
     if verdict == Verdict::Fitted && !is_proven(&stack, &sample) {
+        monitor.advance(PROGRESS.assembly)?;
         return Ok(fit_of_mean(response));
     }
     let mut band = arena.band(&stack);

@@ -50,11 +50,16 @@ impl Search {
                 None => states.push((self.role(role), weight)),
             }
         }
-        // The same seed makes the states' draws move together somewhat, as their errors do.
-        let finish = |(state, _): &(&State, f64)| self.space.ascent(self.len(), monitor).finish(state, draws, seed);
-        let (expansions, forecasts): (Vec<_>, Vec<_>) =
-            states.par_iter().map(finish).collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let weights = states.iter().map(|(_, weight)| *weight).collect_vec();
+        let finish = |(number, (state, weight)): (usize, &(&State, f64))| {
+            let seed = seed.wrapping_add(number as u64);
+            let (mut expansion, forecast) = self.space.ascent(self.len(), monitor).finish(state, draws, seed)?;
+            // The states err together, but their draws are independent. This gives the mixture the mean of their variances.
+            expansion.deviations *= (weights.iter().sum::<f64>() / weight).sqrt() as f32;
+            Ok((expansion, forecast))
+        };
+        let (expansions, forecasts): (Vec<_>, Vec<_>) =
+            states.par_iter().enumerate().map(finish).collect::<Result<Vec<_>>>()?.into_iter().unzip();
 
         let mut expansion = Expansion::mix(&expansions.into_iter().zip(weights.clone()).collect_vec());
         if !expansion.form.components.is_empty() {
