@@ -112,6 +112,15 @@ def test_a_long_table_is_fitted_in_patches(model):
     assert 1 / 4 < relative_error(long, tipping, NEW) / (1 - long.q2) < 4
 
 
+def test_the_std_includes_detail_that_seems_faint_noise():
+    def rippled(U):
+        return U[:, 0] + U[:, 1] ** 2 + 5e-4 * np.sin(1000 * U[:, 0] * U[:, 1])
+
+    U, new = cube(300, 2), NEW[:, :2]
+    mean, std = rk.fit(U, rippled(U), inputs=(0, 1), effort="quick").predict(new, return_std=True)
+    assert 0.8 < np.mean(np.abs(mean - rippled(new)) < 1.645 * std) < 0.97
+
+
 def test_a_final_search_that_goes_wild_is_replaced():
 
     def function(U):

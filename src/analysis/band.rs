@@ -23,6 +23,8 @@ pub(crate) struct Band {
     pub(crate) range: Bounds,
     /// The absolute errors over their scales, ascending. If there are none, errors are normal.
     pub(crate) scores: Vec<f64>,
+    /// The least standard deviation of the noise-free response, in units of the scale.
+    pub(crate) unresolved: f64,
     pub(crate) reaches: Vec<Reach>,
 }
 
@@ -55,6 +57,7 @@ impl Band {
             intercept: variance.max(f64::MIN_POSITIVE).ln() / 2.0,
             range: Bounds::NONE,
             scores: Vec::new(),
+            unresolved: 0.0,
             reaches: Vec::new(),
         }
     }

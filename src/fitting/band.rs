@@ -7,7 +7,7 @@ use super::{sample::pick, settings::BAND, stacking::Stack, trials::Arena};
 use crate::{
     Law,
     analysis::{
-        band::{Band, Reach, with_predictions},
+        band::{Band, Reach, normal_margin, with_predictions},
         indices::IndexPosterior,
     },
     basis::{AxisChoice, Features, InputFeatures},
@@ -36,8 +36,17 @@ fn sparse_regression(features: ArrayView2<f64>, mut residuals: Array1<f64>) -> A
     weights
 }
 
+/// As in [`Band::unresolved`], given the variance that the fit took for noise.
+///
+/// Runs cannot tell noise from detail that the model misses. Where it is tiny, the whole error is most likely such detail.
+pub(super) fn unresolved(band: &Band, noise: f64) -> f64 {
+    // The errors' tails may be far from normal, so their size is taken at the usual level.
+    let deviation = band.margin(0.9) / normal_margin(0.9);
+    deviation / 1f64.hypot(noise / BAND.faint_noise)
+}
+
 impl Arena<'_, '_> {
-    /// Without its reaches, which need the indices.
+    /// Without its unresolved part and its reaches, which need the final fit.
     pub(super) fn band(&self, stack: &Stack) -> Band {
         let x = self.response.runs.x.select(Axis(0), &pick(&self.sample.rows, &stack.rows));
         let mut features = self.design.features.clone();
@@ -69,6 +78,7 @@ impl Arena<'_, '_> {
             intercept,
             range: Bounds::of(&fitted),
             scores: scores.sorted_by(f64::total_cmp).collect(),
+            unresolved: 0.0,
             reaches: Vec::new(),
         }
     }

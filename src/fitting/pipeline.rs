@@ -5,6 +5,7 @@ use ndarray::{ArrayView1, ArrayView2};
 use super::{
     FitOptions,
     assessment::{accuracy, accuracy_of_mean, is_plausible, is_proven, resolution},
+    band::unresolved,
     expansion::Search,
     folds::Folds,
     kernel::Design,
@@ -86,6 +87,7 @@ pub(super) fn fit_output(
     let resolution = resolution(&stack, &sample, folds.count_units(), assembly.model_error);
     let inflation = Inflation { widening: assembly.widening, resolution };
     let indices = IndexPosterior::new(assembly.member.surrogate(), &response.survey.variables, inflation, monitor)?;
+    band.unresolved = unresolved(&band, assembly.noise);
     band.reaches = arena.reaches(&indices, assembly.model_error);
     assembly.member.compact();
 

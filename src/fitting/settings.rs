@@ -113,6 +113,8 @@ settings! {
         score: f64 = 2.0,
         /// Squared residuals count as at least this share of their mean, since the logarithm of a tiny one is mere chance.
         least_square: f64 = 1e-4,
+        /// Noise of less variance than this counts mostly as detail that the model misses.
+        faint_noise: f64 = 1e-5,
         /// Extrapolation begins this many mean gaps between runs beyond the last one.
         gaps: f64 = 3.0,
     }

@@ -138,7 +138,7 @@ fields!(Kernel { embedding, correlation, planes, patches });
 fields!(Embedding { scaled, weights, steps });
 fields!(Step { offset, height, load });
 fields!(Bounds { low, high });
-fields!(Band { features, weights, intercept, range, scores, reaches });
+fields!(Band { features, weights, intercept, range, scores, unresolved, reaches });
 fields!(Reach { column, scale, span, variance });
 fields!(Accuracy { verdict, q2, noise_share, widening, left_out });
 fields!(Unlisted { total, shapley });

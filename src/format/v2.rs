@@ -124,6 +124,7 @@ pub(super) struct Band {
     pub(super) intercept: f64,
     pub(super) range: Bounds,
     pub(super) scores: Vec<f64>,
+    pub(super) unresolved: f64,
     pub(super) reaches: Vec<Reach>,
 }
 

@@ -34,8 +34,13 @@ impl MetaModel {
     /// [`predict_std`](Self::predict_std), with progress and cancellation.
     pub fn predict_std_monitored(&self, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array1<f64>> {
         let x = self.survey.full_points(x)?;
+        let means = prediction::means(self.member.surrogate(), x.view(), &monitor.part(0.0))?;
+        let details = self.band.scales(x.view(), means.view()) * self.band.unresolved;
         let stds = self.stds_of_draws(x.view(), monitor)?;
-        let widened = Zip::from(&stds).and(x.rows()).map_collect(|std, row| std.hypot(self.band.extrapolation(row)));
+        let widened = Zip::from(&stds)
+            .and(&details)
+            .and(x.rows())
+            .map_collect(|std, &detail, row| std.max(detail).hypot(self.band.extrapolation(row)));
         Ok(widened * self.standardization.scale.abs())
     }
 
