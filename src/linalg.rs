@@ -181,9 +181,14 @@ pub(crate) fn norm(a: &[f64]) -> f64 {
     dot(a, a).sqrt()
 }
 
-/// The eigenvalues of a symmetric matrix, ascending, and its eigenvectors, one a row.
 #[cfg(not(feature = "lapack"))]
-pub(crate) fn eigh(a: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
+pub(crate) use faer_eigh as eigh;
+#[cfg(feature = "lapack")]
+pub(crate) use lapack_eigh as eigh;
+
+/// The eigenvalues of a symmetric matrix, ascending, and its eigenvectors, one a row.
+#[cfg(any(test, not(feature = "lapack")))]
+pub(crate) fn faer_eigh(a: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
     use faer::linalg::evd;
     let n = a.nrows();
     let (mut values, mut vectors) = (vec![0.0; n], Array2::zeros((n, n)));
@@ -200,9 +205,9 @@ pub(crate) fn eigh(a: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
     Ok((values.into(), vectors))
 }
 
-/// The eigenvalues of a symmetric matrix, ascending, and its eigenvectors, one a row.
+/// The same, from the system's OpenBLAS.
 #[cfg(feature = "lapack")]
-pub(crate) fn eigh(a: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
+pub(crate) fn lapack_eigh(a: ArrayView2<f64>) -> Result<(Array1<f64>, Array2<f64>)> {
     use ndarray_linalg::{Eigh, UPLO};
     let (values, vectors) = a.eigh(UPLO::Lower).map_err(|_| Error::Numerical("eigensolver"))?;
     Ok((values, vectors.t().as_standard_layout().into_owned()))
@@ -280,5 +285,21 @@ impl Cholesky {
             solve_lower_triangular_in_place(self.factor(), view_mut(rows.view_mut()).transpose_mut(), Par::Seq);
             solve_upper_triangular_in_place(self.factor().transpose(), view_mut(rows).transpose_mut(), Par::Seq);
         });
+    }
+}
+
+#[cfg(all(test, feature = "lapack"))]
+mod tests {
+    use super::*;
+    use crate::testing::{assert_close, uniform};
+
+    #[test]
+    fn the_eigensolvers_agree() {
+        let half = uniform(30, 30, 0);
+        let matrix = &half + &half.t();
+        let (ours, theirs) = (faer_eigh(matrix.view()).unwrap(), lapack_eigh(matrix.view()).unwrap());
+        assert_close(&ours.0, &theirs.0, 1e-12);
+        // An eigenvector's sign is free.
+        assert_close(&ours.1.dot(&theirs.1.t()).abs(), &Array2::eye(30), 1e-10);
     }
 }

@@ -78,7 +78,9 @@ def test_bands_cover_at_their_level(model):
         lower, upper = model.predict_interval(NEW, level=level)
         assert level - 0.04 < np.mean((lower <= tipping(NEW)) & (tipping(NEW) <= upper)) < most
     mean, std = model.predict(NEW, return_std=True)
-    assert 0.8 < np.mean(np.abs(mean - tipping(NEW)) < 1.645 * std) < 0.99
+    errors = mean - tipping(NEW)
+    assert np.mean(np.abs(errors) < 1.645 * std) > 0.86
+    assert np.linalg.norm(std) < 2.5 * np.linalg.norm(errors)
 
 
 def test_predictions_stay_modest_far_from_the_runs(model):

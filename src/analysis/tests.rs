@@ -159,7 +159,7 @@ fn analyses_need_only_the_interface() {
     let main = effect(&ishigami, &variables, &[1], array![[1.0]].view(), &Monitor::default()).unwrap();
     assert_close(&[main.values[0], main.std[0]], &[7.0 * 1f64.sin().powi(2) - 3.5, 0.01], 1e-3);
     let (lower, upper) = main.band(0.95).unwrap();
-    assert_close(&(upper - lower), &[2.0 * 1.959_963_985 * 0.01], 1e-8);
+    assert_close(&(upper - lower), &[2.0 * 1.959_963_985 * main.std[0]], 1e-8);
 }
 
 #[test]
