@@ -7,8 +7,6 @@ is 1 - R² on fresh points, as a geometric mean over two Latin hypercubes, and a
 ours. `--record` fits the peer instead, and writes its errors to `public_functions.json`, now from uqtestfuns 0.7.0.
 """
 
-from __future__ import annotations
-
 import argparse
 import sys
 import warnings

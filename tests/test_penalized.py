@@ -44,7 +44,8 @@ def convex_optimum(fit, y):
         kept = values > 1e-14 * values[-1]
         roots, weights = np.sqrt(values[kept]), cp.Variable(kept.sum())
         residual -= (vectors[:, kept] * roots) @ weights
-        penalty += m * cp.norm(weights) + g * cp.norm(cp.multiply(roots, weights))
+        # A norm of weight zero would give the solver a cone in which nothing bounds it.
+        penalty += m * cp.norm(weights) + (g * cp.norm(cp.multiply(roots, weights)) if g else 0)
     return cp.Problem(cp.Minimize(cp.sum_squares(residual) + penalty)).solve(cp.CLARABEL)
 
 

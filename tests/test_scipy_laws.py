@@ -10,7 +10,6 @@ from scipy import stats
 import rkhsmetamod as rk
 
 NORMAL = stats.Normal()
-needs_binomial = pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="needs SciPy 1.16")
 
 
 class TwoBumps(stats.rv_continuous):
@@ -48,7 +47,6 @@ def test_the_law_is_the_one_that_scipy_means(law, variance):
     check_variance(law, variance)
 
 
-@needs_binomial
 def test_discrete_laws_of_the_new_interface():
     check_variance(stats.Binomial(n=6, p=0.5), 1.5)
     with pytest.raises(ValueError, match="discrete law"):
@@ -121,7 +119,7 @@ def test_narrow_floats_under_declared_values_and_bounds(narrow):
     assert rk.fit(x, x, inputs=law).variance == pytest.approx(0.005, rel=0.01)
     assert rk.fit(x, x, inputs=(0.1, 0.3)).variance == pytest.approx(0.04 / 12, rel=0.1)
     with pytest.raises(ValueError, match="discrete law"):
-        rk.fit(np.append(x, narrow(0.201)), np.append(x, 0.2), inputs=law)
+        rk.fit(np.append(x, narrow(0.201)), np.append(x, narrow(0.2)), inputs=law)
 
 
 PROBLEM = {"num_vars": 3, "names": ["a", "b", "c"], "bounds": [[0, 1]] * 3}

@@ -62,7 +62,7 @@ def test_the_overloads_of_fit_know_every_keyword():
 def test_the_type_of_a_model_follows_from_y(tmp_path):
     (tmp_path / "study.py").write_text("""
 import numpy as np
-from typing_extensions import assert_type
+from typing import assert_type
 import rkhsmetamod as rk
 
 def study(anything: object) -> None:

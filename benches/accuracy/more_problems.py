@@ -4,8 +4,6 @@
 both to `truth.json` and `peers.json`.
 """
 
-from __future__ import annotations
-
 import json
 import warnings
 from pathlib import Path

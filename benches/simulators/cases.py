@@ -1,7 +1,5 @@
 """Each simulator at each budget, as a `Problem` of ../accuracy, and what the scripts that score them share."""
 
-from __future__ import annotations
-
 import json
 import sys
 import time

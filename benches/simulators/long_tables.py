@@ -7,8 +7,6 @@ the peer instead, and writes its errors to `long_tables.json`. `--growth` fits 1
 share of noise-free values inside the 90% band from `predict(return_std=True)`.
 """
 
-from __future__ import annotations
-
 import argparse
 import warnings
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Small mechanistic simulators of the kinds that users bring. Each maps rows of the unit cube to one output."""
 
-from __future__ import annotations
-
 import numpy as np
 from parts import Array, inputs, integrate, weather
 

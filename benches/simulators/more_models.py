@@ -1,7 +1,5 @@
 """Six more simulators of the same kinds as `models.py`, kept as a blind test: tune nothing to them."""
 
-from __future__ import annotations
-
 import numpy as np
 from parts import Array, inputs, integrate, weather
 

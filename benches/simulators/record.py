@@ -6,8 +6,6 @@ A peer's entry has one [first-order error, total error, prediction error, CPU se
 The search of `chaos` stops on CPU time, so its errors can depend on the machine.
 """
 
-from __future__ import annotations
-
 import argparse
 import time
 import warnings

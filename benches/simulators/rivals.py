@@ -3,8 +3,6 @@
 Needs scikit-learn, openturns and pybass-emu, each only when it is called. Import `cases` first: it finds ../accuracy.
 """
 
-from __future__ import annotations
-
 import contextlib
 import io
 import time

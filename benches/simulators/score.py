@@ -10,8 +10,6 @@ An advantage is the best peer's error over ours, each a geometric mean over thre
 `--unseen` takes the simulators of `more_models.py`.
 """
 
-from __future__ import annotations
-
 import argparse
 import warnings
 from typing import Any

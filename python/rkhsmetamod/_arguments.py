@@ -1,14 +1,12 @@
 """Turns scalar and vector arguments into the plain types that the core takes. The core checks their values."""
 
-from __future__ import annotations
-
 import numbers
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 
 def count(name: str, value: Any) -> int:

@@ -1,7 +1,5 @@
 """One column of a table: what its cells are, and their form as numbers and as labels."""
 
-from __future__ import annotations
-
 import datetime
 import decimal
 import numbers

@@ -1,7 +1,5 @@
 """Recognises the containers of other libraries, and hands to narwhals those that it can read."""
 
-from __future__ import annotations
-
 import re
 import sys
 from collections import Counter

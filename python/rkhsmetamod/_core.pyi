@@ -1,8 +1,6 @@
 import os
 from collections.abc import Sequence
-from typing import Any, final
-
-from typing_extensions import Self
+from typing import Any, Self, final
 
 from ._arguments import Floats
 from ._fit import Request

@@ -1,7 +1,5 @@
 """Space-filling designs."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 
@@ -39,7 +37,8 @@ def design(inputs: Any, n: int, *, random_state: int = 0) -> Any:
     sampler = require("scipy.stats.qmc").LatinHypercube(
         len(names), optimization=method, rng=count("random_state", random_state)
     )
-    columns = dict(zip(names, map(_quantiles, declarations(inputs, names), names, sampler.random(n).T), strict=True))
+    values = map(_quantiles, declarations(inputs, names), names, sampler.random(n).T, strict=True)
+    columns = dict(zip(names, values, strict=True))
     return (
         columns
         if isinstance(inputs, Mapping) and not is_salib_problem(inputs)
@@ -52,7 +51,8 @@ def _quantiles(declared: Any, name: str, probabilities: Floats) -> Column:
     if law is None or law.get("levels", ()) is None:
         raise ValueError(f"inputs must give {name!r} bounds, a distribution, or a mapping from levels to probabilities")
     if "levels" in law:
-        return np.array(list(declared), dtype=object)[choose(law["probabilities"], probabilities)]
+        levels: Column = np.array(list(declared), dtype=object)
+        return levels[choose(law["probabilities"], probabilities)]
     if "low" in law and not law["low"] < law["high"]:
         raise ValueError(f"inputs gives {name!r} the bounds {declared}; need low < high")
     values = (

@@ -5,8 +5,6 @@ formula, it is asked for them all. Where it would search for each, a continuous 
 and a discrete one is summed or bisected for all at once.
 """
 
-from __future__ import annotations
-
 import threading
 import time
 import warnings
@@ -205,7 +203,7 @@ def _attempt(function: Any, probabilities: Any) -> Floats:
     """Quantiles, or NaN where SciPy's search fails."""
     try:
         quantiles = np.asarray(function(probabilities), dtype=float)
-    except (ArithmeticError, RuntimeError, ValueError):
+    except ArithmeticError, RuntimeError, ValueError:
         return np.full(np.shape(probabilities), np.nan)
     return np.where(np.abs(quantiles) <= MAX_MAGNITUDE, quantiles, np.nan)
 

@@ -1,7 +1,5 @@
 """One Hoeffding term on a grid."""
 
-from __future__ import annotations
-
 import math
 import sys
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Turns a table's columns into the numbers that the core takes: each category becomes its level's position."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Sequence

@@ -1,12 +1,10 @@
 """`fit`: one call from a table of runs to a model."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, overload
+from typing import Any, Literal, Protocol, TypedDict, Unpack, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,9 +17,6 @@ from ._jobs import Job
 from ._laws import Law, column_position, declarations, is_salib_problem, read_law, salib_groups, salib_names
 from ._model import MetaModel, MultiOutputModel
 from ._tables import Table, read_inputs, read_outputs, read_per_run
-
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
 
 
 @dataclass(frozen=True)

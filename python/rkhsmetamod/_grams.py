@@ -1,7 +1,5 @@
 """The Gram matrices of a design on the unit cube, lazy or decomposed."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

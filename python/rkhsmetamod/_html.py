@@ -1,7 +1,5 @@
 """Notebook views. Every piece of text passes through `escape`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 # Both stop a notebook from typesetting the text between two dollar signs.

@@ -1,7 +1,5 @@
 """How a call into the core is run: its threads, its verbose output and its progress bar."""
 
-from __future__ import annotations
-
 import functools
 import os
 import re

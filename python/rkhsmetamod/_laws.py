@@ -1,11 +1,9 @@
 """Reads the `inputs` argument into one law for each column, in the form that the core takes."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from collections.abc import Collection, Mapping, Sequence, Set, Sized
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from ._distributions import describe, is_distribution, tabulate
 from ._extras import require
 
 # None is the observed law. A categorical one has "levels", which may still be unknown.
-Law: TypeAlias = dict[str, Any] | None
+type Law = dict[str, Any] | None
 
 
 def is_salib_problem(inputs: Any) -> bool:

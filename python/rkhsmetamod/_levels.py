@@ -1,7 +1,5 @@
 """Matches the cells of a categorical column to its levels, whatever precision either was written in."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

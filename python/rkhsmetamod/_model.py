@@ -1,7 +1,5 @@
 """The models that `fit` returns."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace

@@ -5,8 +5,6 @@ Every solver takes `tol` (the relative duality gap to reach), `max_iter`, `verbo
 A penalty that proves too small to solve raises `ValueError`.
 """
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What the penalised estimator returns."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass

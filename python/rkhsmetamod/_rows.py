@@ -1,7 +1,5 @@
 """Rows are paired by position. This checks that whatever else identifies them agrees with that pairing."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Reading saved models."""
 
-from __future__ import annotations
-
 import os
 
 from . import _core

@@ -1,7 +1,5 @@
 """Reads arrays, lists, mappings and data frames into columns of numbers or of labels."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace

@@ -1,7 +1,5 @@
 """scikit-learn regressors over the two estimators."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Literal
 

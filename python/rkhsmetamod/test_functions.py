@@ -1,7 +1,5 @@
 """The usual test functions of sensitivity analysis, with their exact indices."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

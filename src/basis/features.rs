@@ -82,8 +82,8 @@ impl Polynomials {
     }
 
     fn combine(&self, powers: [f64; DEGREES + 1]) -> impl Iterator<Item = f64> {
-        let rows = self.coefficients.as_slice().expect("row-major").chunks_exact(DEGREES + 1);
-        rows.map(move |row| row.iter().zip(powers).map(|(coefficient, power)| coefficient * power).sum())
+        let (rows, _) = self.coefficients.as_slice().expect("row-major").as_chunks::<{ DEGREES + 1 }>();
+        rows.iter().map(move |row| row.iter().zip(powers).map(|(coefficient, power)| coefficient * power).sum())
     }
 
     fn powers_at(&self, position: f64) -> [[f64; DEGREES + 1]; 2] {

@@ -1,7 +1,5 @@
 """What the plots share."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """Plots of Sobol indices."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 
@@ -82,7 +80,8 @@ def indices_over_time(
     for rank, k in enumerate(draw_lines(ax, x, values, each[0].names, marker="o" if len(x) < 15 else "")):
         ax.fill_between(x, ends[:, k, 0], ends[:, k, 1], color=f"C{rank}", alpha=0.2, linewidth=0)
     if times is None:
-        ticks = [int(tick) for tick in MaxNLocator(6, integer=True).tick_values(0, x[-1]) if 0 <= tick <= x[-1]]
+        last = len(model) - 1
+        ticks = [int(tick) for tick in MaxNLocator(6, integer=True).tick_values(0, last) if 0 <= tick <= last]
         ax.set_xticks(ticks, [text(model[tick].name, 16) for tick in ticks])
     ax.set(xlabel="output" if times is None else "time", ylabel="total index" if total else "first-order index")
     return ax

@@ -1,7 +1,5 @@
 """Plots of one output's model."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -62,7 +60,7 @@ def pair_surface(
     values = effect.values
     if not alone:
         values = values + model.effect(first, points=61).values[:, None] + model.effect(second, points=61).values
-    x, y = map(_positions, (ax.xaxis, ax.yaxis), effect.term, effect.grid)
+    x, y = map(_positions, (ax.xaxis, ax.yaxis), effect.term, effect.grid, strict=True)
     limit = np.abs(values).max() or 1.0
     mesh = ax.pcolormesh(x, y, values.T, shading="nearest", cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
     if values.shape == (61, 61) and np.ptp(values) > 0:

@@ -177,7 +177,6 @@ impl<const ORDER: usize, const FEATURES: usize> WithSimd for Sweep<'_, '_, ORDER
                 let reading = point.halves[ORDER - 1][upper];
                 let adding = point.halves[ORDER - 1][1 - upper];
                 let mut total = [0.0; 4];
-                #[expect(clippy::needless_range_loop, reason = "it indexes the inner arrays")]
                 for feature in 0..FEATURES {
                     let mut factor = 1.0;
                     for k in 0..ORDER - 1 {
