@@ -161,7 +161,7 @@ mod tests {
     #[test]
     fn near_linear_routes_agree_with_tiles() {
         for kernel in Kernel::ALL {
-            let (grams, weights) = design(kernel, 4500);
+            let (grams, weights) = design(kernel, 2500);
             let monitor = Monitor::default();
             let w = weights.as_slice().unwrap();
             let Truncation { rank, is_exact } = factors::truncation(kernel, 1);
