@@ -14,6 +14,7 @@ from functions import (
     ishigami_runs,
     noise,
     product_indices,
+    relative_error,
     sampled_totals,
 )
 from numpy.testing import assert_allclose, assert_array_equal
@@ -276,6 +277,20 @@ def test_totals_and_shapley_values_need_no_list_of_terms():
     assert indices.shapley.sum() == pytest.approx(1)
     assert indices.terms["x1", "x2"] == pytest.approx(indices.first[0] * ratios[1], rel=0.02)
     assert np.all(np.diff(indices.total_interval) < 0.01)
+
+
+def test_a_product_whose_variance_a_few_runs_hold():
+    X = np.random.default_rng(1).random((600, 25))
+    indices = rk.fit(X, np.prod(X + 0.5, axis=1), inputs=(0, 1)).sobol()
+    assert_allclose(indices.total, product_indices(1, np.full(25, 1 / 12))[1], atol=1e-3)
+
+
+def test_runs_that_surprise_a_tested_fit_do_not_wreck_it():
+    def corner(U):
+        return U[:, 2] + 8.0 * (U[:, 0] > 0.9) * (U[:, 1] > 0.9)
+
+    X = np.random.default_rng(2).random((5000, 5))
+    assert relative_error(rk.fit(X, corner(X), inputs=(0, 1), effort="quick"), corner, cube(20_000, 5, seed=9)) < 0.15
 
 
 @pytest.mark.parametrize(

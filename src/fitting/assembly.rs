@@ -134,17 +134,23 @@ impl Arena<'_, '_> {
             Entrant::Kernel { .. } => None,
         });
         let (searches, folds_tried): (Vec<_>, Vec<_>) = tried.unzip();
+        let x =
+            fresh_rows(&sample.axes_in_table_order(), &sample.columns, &response.survey.variables, CONSENSUS.points);
+        let replacement =
+            |whole: &Search, tested: &[&Search]| consensus::replacement(whole, tested, shares, error, x.view());
         let completed = |chosen: usize, monitor: &Monitor| {
-            searches[chosen].clone().taking_in(&pick(&sample.rows, &folds_tried[chosen].held_out), response, monitor)
+            let tested = searches[chosen];
+            let rest = pick(&sample.rows, &folds_tried[chosen].held_out);
+            let whole = attempt(tested.clone().taking_in(&rest, response, monitor))?;
+            // Runs that surprise it can wreck it, and then it does better without them.
+            Ok(whole.filter(|whole| replacement(whole, &[tested]).is_none()).unwrap_or_else(|| tested.clone()))
         };
         // On a long table, a fresh search would choose its terms on a subsample, as a fold's did.
         if !folds.are_complete() && !searches.is_empty() {
             return completed(0, monitor);
         }
         let fresh = expansion::search(sample, response, monitor)?.expect("an input varies");
-        let x =
-            fresh_rows(&sample.axes_in_table_order(), &sample.columns, &response.survey.variables, CONSENSUS.points);
-        match consensus::replacement(&fresh, &searches, shares, error, x.view()) {
+        match replacement(&fresh, &searches) {
             Some(typical) => {
                 monitor.log(format_args!(
                     "the search on all rows strays from the folds', so one of those takes its place"

@@ -1,6 +1,6 @@
 //! Cross-fitting: each member is tuned from nothing without a fold, and then predicts that fold's runs.
 //!
-//! The folds are taken in turn until the expansion or the kernels have clearly lost. Those go no further.
+//! The folds are taken in turn until the expansion or the kernels have clearly lost. Those go no further, as a rule.
 
 use itertools::Itertools;
 use ndarray::Axis;
@@ -94,17 +94,27 @@ impl Arena<'_, '_> {
         let is_scout = |trial: &Trial| !matches!(trial.entrant, Entrant::Kernel { kind, .. } if kind >= scouts);
 
         let mut outcomes = Vec::new();
+        let mut bench = None;
         for fold in (0..self.folds.folds.len()).take_while(|_| kinds > 0) {
             let round = waiting.extract_if(.., |trial| trial.fold == fold && is_scout(trial)).collect();
             outcomes.extend(self.run(round, &monitor)?);
             if let Some(loser) = self.contest(&outcomes).loser() {
-                outcomes.retain(|outcome| outcome.trial.entrant.family() != loser);
-                let dropped = waiting.extract_if(.., |trial| trial.entrant.family() == loser).count();
-                monitor.advance(dropped as f64)?;
+                let has_lost = |trial: &Trial| trial.entrant.family() == loser;
+                let tried = outcomes.extract_if(.., |outcome| has_lost(&outcome.trial)).collect_vec();
+                let untried = waiting.extract_if(.., |trial| has_lost(trial)).collect_vec();
+                monitor.advance(untried.len() as f64)?;
+                bench = (loser == Family::Kernels).then_some((tried, untried));
                 break;
             }
         }
         outcomes.extend(self.run(waiting, &monitor)?);
+
+        // An expansion can go wild on a later fold. Kernels cannot, so they return if it ends up worse than they were.
+        let error = |outcomes: &[Outcome]| self.contest(outcomes).winner().error();
+        if let Some((tried, untried)) = bench.filter(|(tried, _)| error(&outcomes) > error(tried)) {
+            outcomes.extend(tried);
+            outcomes.extend(self.run(untried, &monitor.part(0.0))?);
+        }
         Ok(outcomes)
     }
 

@@ -266,8 +266,11 @@ settings! {
         seed_share: f64 = 0.01,
         /// A main effect's variance is cut to this share, so that the component has the first claim on it.
         main_share: f64 = 0.1,
-        /// A product of the main effects is tried if its pairs explain this share of the interactions.
+        /// A product is tried if the main effects' pairs explain this share of the interactions, or if lines explain
+        /// so much more of the response's logarithm than of the response.
         least_explained: f64 = 0.1,
+        /// That logarithm's origin lies this many standard deviations below the runs.
+        origin_margin: f64 = 0.05,
         /// The rounds of power iteration for a term's rank-one part.
         power_iterations: usize = 8,
         /// The step of the differences that find the steepest direction, in standard deviations.

@@ -4,7 +4,7 @@
 //! its Hoeffding terms would each have to be learned apart.
 
 use itertools::{Itertools, izip};
-use ndarray::Array2;
+use ndarray::{Array1, Array2, aview1};
 
 use crate::{
     Result,
@@ -16,7 +16,7 @@ use crate::{
         state::{Block, Role, Snapshot, State},
         workspace::Workspace,
     },
-    linalg::{combine, dot, eigh, gram, norm},
+    linalg::{Cholesky, combine, dot, eigh, gram, norm, stack},
     surrogate::expansion::{Curve, Form, Product, term_of},
 };
 
@@ -68,6 +68,7 @@ impl<'a> Proposer<'a> {
     pub(super) fn proposals(&self) -> Result<Vec<State>> {
         let proposals = [
             self.product_of_mains(),
+            self.product_of_logarithm(),
             self.product_of_leading_term(),
             self.modulated_ridge(),
             self.ridge(&self.mains),
@@ -130,6 +131,13 @@ impl<'a> Proposer<'a> {
         state
     }
 
+    /// A multiple of Π (1 + seed) with about this mean, which the intercept must cancel.
+    fn product_about(&self, seeds: &[Seed], mean: f64) -> State {
+        let mut state = self.product(seeds, 1.0, mean * mean);
+        state.find_mut(Role::Intercept).expect("every state has one").prior.rescale(1.0 + mean * mean);
+        state
+    }
+
     /// Π (1 + κ f_a) / κ, with κ such that its pairs match the fit's.
     fn product_of_mains(&self) -> Option<State> {
         // Σ f_a and Σ_{a < b} f_a f_b
@@ -147,10 +155,43 @@ impl<'a> Proposer<'a> {
         let explained = kappa * dot(&pairs, &interactions) / dot(&interactions, &interactions);
         (explained > PROPOSALS.least_explained).then(|| {
             let seeds = self.mains.iter().map(|main| main.map(|value| kappa * value)).collect_vec();
-            let mut state = self.product(&seeds, 1.0, kappa.powi(-2));
-            // The intercept must cancel the product's mean, 1 / κ.
-            state.find_mut(Role::Intercept).expect("every state has one").prior.rescale(1.0 + kappa.powi(-2));
-            state
+            self.product_about(&seeds, kappa.recip())
+        })
+    }
+
+    /// Each of these inputs that has a line, with it. A line has variance 1.
+    fn lines(&self, inputs: Vec<usize>) -> Vec<Seed> {
+        let line = |input: usize| Some(Seed { input, function: self.space.basis.dictionary(input).line()?.to_vec() });
+        inputs.into_iter().filter_map(line).collect()
+    }
+
+    /// Π (1 + β_a x_a), where the response's logarithm is far more nearly linear than the response, with slopes β.
+    ///
+    /// A few runs hold the variance of a product of many factors, and they mislead a fit's main effects.
+    fn product_of_logarithm(&self) -> Option<State> {
+        if self.state.component_count() > 0 {
+            return None;
+        }
+        let lines = self.lines(self.space.basis.inputs());
+        let columns = lines.iter().map(|line| self.probe.values(line.input, &line.function).collect()).collect_vec();
+        let table = stack(&columns, self.probe.count);
+        // The ridge is that of one run, for lines that the probe cannot tell apart.
+        let normal = Cholesky::new(gram(table.view()) + Array2::<f64>::eye(lines.len()))?;
+        let slopes_and_share = |values: Array1<f64>| {
+            let centred = &values - values.mean().expect("there are rows");
+            let moments = table.dot(&centred).to_vec();
+            let slopes = normal.solution(moments.clone());
+            let explained = dot(&slopes, &moments) / centred.dot(&centred);
+            (slopes, explained)
+        };
+        // The response's sign makes its low end the crowded one.
+        let y = aview1(&self.space.sample.y[..self.probe.count]);
+        let origin = y.fold(0.0, |low, &y| y.min(low)) - PROPOSALS.origin_margin;
+        let (_, plain_share) = slopes_and_share(y.to_owned());
+        let (slopes, share) = slopes_and_share((&y - origin).ln());
+        (share > plain_share + PROPOSALS.least_explained).then(|| {
+            let seeds = izip!(&lines, slopes).map(|(line, slope)| line.map(|value| slope * value)).collect_vec();
+            self.product_about(&seeds, -origin)
         })
     }
 
@@ -191,8 +232,7 @@ impl<'a> Proposer<'a> {
 
     /// The linear function along which the interactions vary most: the leading eigenvector of their slopes' products.
     fn steepest_direction(&self) -> Result<Vec<Seed>> {
-        let line = |input: usize| Some(Seed { input, function: self.space.basis.dictionary(input).line()?.to_vec() });
-        let lines = self.interactions.used_inputs().into_iter().filter_map(line).collect_vec();
+        let lines = self.lines(self.interactions.used_inputs());
         if lines.len() < 2 {
             return Ok(Vec::new());
         }
