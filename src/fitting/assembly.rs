@@ -139,15 +139,14 @@ impl Arena<'_, '_> {
         let replacement =
             |whole: &Search, tested: &[&Search]| consensus::replacement(whole, tested, shares, error, x.view());
         let completed = |chosen: usize, monitor: &Monitor| {
-            let tested = searches[chosen];
-            let rest = pick(&sample.rows, &folds_tried[chosen].held_out);
-            let whole = attempt(tested.clone().taking_in(&rest, response, monitor))?;
-            // Runs that surprise it can wreck it, and then it does better without them.
-            Ok(whole.filter(|whole| replacement(whole, &[tested]).is_none()).unwrap_or_else(|| tested.clone()))
+            searches[chosen].clone().taking_in(&pick(&sample.rows, &folds_tried[chosen].held_out), response, monitor)
         };
         // On a long table, a fresh search would choose its terms on a subsample, as a fold's did.
         if !folds.are_complete() && !searches.is_empty() {
-            return completed(0, monitor);
+            let whole = completed(0, monitor)?;
+            // Runs that surprise it can wreck it, and it had enough without them.
+            let is_wrecked = replacement(&whole, &searches[..1]).is_some();
+            return Ok(if is_wrecked { searches[0].clone() } else { whole });
         }
         let fresh = expansion::search(sample, response, monitor)?.expect("an input varies");
         match replacement(&fresh, &searches) {
