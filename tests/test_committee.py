@@ -123,6 +123,15 @@ def test_the_std_includes_detail_that_seems_faint_noise():
     assert 0.8 < np.mean(np.abs(mean - rippled(new)) < 1.645 * std) < 0.97
 
 
+def test_a_spike_that_no_fold_predicts_is_left_to_the_committee():
+    def spiked(U):
+        load = 0.35 + 0.75 * U[:, 0] * U[:, 1] * (0.8 + 0.2 * U[:, 2])
+        return 4 * U[:, 3] + 2 * U[:, 4] + 3 * load + 900 * np.maximum(0, load - 0.92)
+
+    U = qmc.LatinHypercube(5, rng=3).random(400)
+    assert relative_error(rk.fit(U, spiked(U), inputs=(0, 1)), spiked, cube(50_000, 5, seed=1)) < 0.8
+
+
 def test_a_final_search_that_goes_wild_is_replaced():
 
     def function(U):

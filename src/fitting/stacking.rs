@@ -101,6 +101,13 @@ impl Stack {
         mean_square(&self.residuals)
     }
 
+    /// Whether its error is sizeable, and one run holds most of it. No fold has then tested how a member fits that run,
+    /// so a mean of many members is safer than one.
+    pub(super) fn rests_on_one_run(&self) -> bool {
+        let half = self.error() * self.residuals.len() as f64 / 2.0;
+        self.error() > STACKING.margin && self.residuals.iter().any(|residual| residual * residual > half)
+    }
+
     pub(super) fn weight(&self, counts: impl Fn(Voice) -> bool) -> f64 {
         self.weights.iter().filter(|(voice, _)| counts(*voice)).map(|(_, weight)| weight).sum()
     }
@@ -172,7 +179,8 @@ impl Contest {
         let better = |simple: Stack, full: Stack| {
             let share = if full.has_kernels() { margin } else { 0.0 };
             let is_clear = simple.error() - full.error() > share * simple.error() + STACKING.least_gain;
-            if is_clear { full } else { simple }
+            let is_safer = full.has_kernels() && simple.rests_on_one_run();
+            if is_clear || is_safer { full } else { simple }
         };
         stacks.into_iter().flatten().reduce(better).expect("the mean is a candidate")
     }
@@ -238,6 +246,13 @@ mod tests {
         assert_eq!(with_kernel(1.2).loser(), None);
         assert_eq!(with_kernel(0.1).loser(), Some(Family::Expansion));
         assert!(!with_kernel(10.0).winner().has_kernels());
+    }
+
+    #[test]
+    fn kernels_need_no_margin_where_one_run_holds_the_error() {
+        let mut contest = contest(&[(Voice::Expansion(LEADER), 0.1), (Voice::Kernel(0), 0.2)]);
+        contest.y[7] = 50.0;
+        assert!(contest.winner().has_kernels());
     }
 
     #[test]

@@ -109,9 +109,12 @@ impl Arena<'_, '_> {
         }
         outcomes.extend(self.run(waiting, &monitor)?);
 
-        // An expansion can go wild on a later fold. Kernels cannot, so they return if it ends up worse than they were.
-        let error = |outcomes: &[Outcome]| self.contest(outcomes).winner().error();
-        if let Some((tried, untried)) = bench.filter(|(tried, _)| error(&outcomes) > error(tried)) {
+        // An expansion can go wild, and kernels cannot. They return if it ends up worse than they were, or untested.
+        let are_needed = |kernels: &[Outcome]| {
+            let expansion = self.contest(&outcomes).winner();
+            expansion.rests_on_one_run() || expansion.error() > self.contest(kernels).winner().error()
+        };
+        if let Some((tried, untried)) = bench.filter(|(tried, _)| are_needed(tried)) {
             outcomes.extend(tried);
             outcomes.extend(self.run(untried, &monitor.part(0.0))?);
         }
