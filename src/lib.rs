@@ -2,6 +2,8 @@
 //!
 //! - [`fit`] takes a table of simulator runs and tunes itself. Its [`MetaModel`] predicts, gives [`SobolIndices`] and
 //!   each term's [`Effect`], and can be saved. [`FitOptions`] declares the inputs' [`Law`]s and [`Group`]s.
+//! - The model also gives the output's [`Distribution`] and a limit's [`Exceedance`], answers for
+//!   [other laws](MetaModel::with_inputs), and [suggests](MetaModel::suggest) the next runs.
 //! - [`penalized`] is the RKHS ridge group sparse estimator, on [`GramMatrices`].
 //! - A [`Monitor`] follows and cancels either. Work runs on rayon's current pool.
 
@@ -23,12 +25,12 @@ mod surrogate;
 #[cfg(test)]
 mod testing;
 
-pub use analysis::{effect::Effect, indices::SobolIndices};
+pub use analysis::{design::extend_design, effect::Effect, estimate::Estimate, event::Limits, indices::SobolIndices};
 pub use data::{Group, Input, Law, Term, runs::Missing};
 pub use error::{Error, Result};
 pub use fitting::{Effort, FitOptions, MAX_CELLS, MAX_INPUTS, MAX_OUTPUTS, MAX_ROWS, fit, fit_many};
 pub use format::{FORMAT_VERSION, SavedModel, load};
-pub use model::{MetaModel, MultiOutputModel};
+pub use model::{Distribution, Exceedance, MetaModel, MultiOutputModel};
 pub use monitor::{Event, Monitor};
 /// The version of ndarray whose types this crate takes and returns.
 pub use ndarray;

@@ -22,11 +22,15 @@ from ._penalized import (
 )
 from ._penalized_results import CrossValidation, FitGrid, PenalizedFit, QmaxFit, SupportSearch
 from ._saved import load
+from ._study import Distribution, Estimate, Exceedance
 
 __all__ = [
     "ConvergenceWarning",
     "CrossValidation",
+    "Distribution",
     "Effect",
+    "Estimate",
+    "Exceedance",
     "FitGrid",
     "GramMatrices",
     "GramSpectra",

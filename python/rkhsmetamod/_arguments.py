@@ -27,6 +27,10 @@ def number(name: str, value: Any) -> float:
     return float(value)
 
 
+def optional_number(name: str, value: Any) -> float | None:
+    return None if value is None else number(name, value)
+
+
 def number_list(name: str, values: ArrayLike) -> list[float]:
     """A scalar or a flat sequence, as a list."""
     array = np.atleast_1d(np.asarray(values))

@@ -11,7 +11,7 @@ import numpy as np
 from . import _core
 from ._arguments import Floats, frozen
 from ._containers import as_frame, as_record
-from ._encoding import encode
+from ._encoding import decode, encode
 from ._indices import SobolIndices
 from ._jobs import Job
 from ._laws import column_position
@@ -73,7 +73,8 @@ def compute_effect(model: HasTerms, term: Any, at: Any, points: int, level: floa
         else:
             rows = encode(read_inputs([at[k]] if np.isscalar(at[k]) else at[k], "at", columns), columns, levels)
         codes.append(rows)
-        grids.append(_decode(rows, levels))
+        decoded = decode(rows, levels)
+        grids.append(np.column_stack(decoded) if len(decoded) > 1 else decoded[0])
 
     shape = [len(rows) for rows in codes]
     _core.check_effect_size(min(math.prod(shape), sys.maxsize))
@@ -117,13 +118,3 @@ def _are_records(at: Sequence[Any]) -> bool:
         return False
     records = [as_record(row) or {} for row in at]
     return all(row and row.keys() == records[0].keys() and all(map(np.isscalar, row.values())) for row in records)
-
-
-def _decode(rows: Floats, levels: list[tuple[str, ...] | None]) -> Column:
-    decoded = rows.astype(object if any(levels) else float)
-    for column, known in enumerate(levels):
-        if known:
-            # NaN marks an input that does not apply.
-            codes = np.nan_to_num(rows[:, column], nan=len(known)).astype(int)
-            decoded[:, column] = np.array([*known, None], dtype=object)[codes]
-    return decoded[:, 0] if len(levels) == 1 else decoded

@@ -54,6 +54,18 @@ def encode(table: Table, names: Sequence[str], levels: Sequence[Levels]) -> Floa
     return np.array(encoded).T
 
 
+def decode(rows: Floats, levels: Sequence[Sequence[Any] | None]) -> list[Column]:
+    """The columns of what `encode` gave. NaN marks an input that does not apply, and in a category becomes None."""
+
+    def column(values: Floats, known: Sequence[Any] | None) -> Column:
+        if known is None:
+            return values.copy()
+        labels: Column = np.array([*known, None], dtype=object)
+        return labels[np.nan_to_num(values, nan=len(known)).astype(int)]
+
+    return list(map(column, rows.T, levels, strict=True))
+
+
 def _round_like(values: Column, law: Law) -> Law:
     """The law, with its bounds or its values moved to where a column of narrow floats has them."""
     if law is None or holds_labels(values):

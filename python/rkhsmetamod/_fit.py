@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arguments import Floats, count, number_list, optional_count
+from ._columns import first_cell
 from ._encoding import encode, settle_law
 from ._extras import require
 from ._jobs import Job
@@ -24,6 +25,8 @@ class Request:
     """The options of a fit, as the core reads them."""
 
     inputs: list[tuple[str, Law]]
+    has_names: bool
+    non_text: list[str]
     outputs: list[str]
     groups: list[tuple[str, list[int]]] | None
     independent_groups: bool
@@ -125,6 +128,7 @@ def fit(
         raise ValueError(f'effort is {effort!r}, but must be "full" or "quick"')
     _check_size(X, y)
     table = read_inputs(X, "X")
+    has_names = table.names is not None
     if is_salib_problem(inputs):
         table = _name_by_problem(table, salib_names(inputs))
     names = [table.name(column) for column in range(len(table.columns))]
@@ -137,6 +141,8 @@ def fit(
     laws = [settle_law(table, column, law) for column, law in enumerate(declared)]
     request = Request(
         inputs=list(zip(names, laws, strict=True)),
+        has_names=has_names,
+        non_text=_non_text_categories(table, names, laws),
         outputs=list(outputs.names or (["y"] if Y.shape[1] == 1 else map(outputs.name, range(Y.shape[1])))),
         groups=_read_groups(groups, names),
         independent_groups=independent_groups,
@@ -198,6 +204,11 @@ def _name_by_problem(table: Table, names: list[str] | None) -> Table:
     if len(names) != len(table.columns):
         raise ValueError(f"inputs names {len(names)} variables, but X has {len(table.columns)} columns")
     return replace(table, names=tuple(names))
+
+
+def _non_text_categories(table: Table, names: list[str], laws: list[Law]) -> list[str]:
+    columns = zip(names, table.columns, laws, strict=True)
+    return [name for name, cells, law in columns if law and "levels" in law and not isinstance(first_cell(cells), str)]
 
 
 def _read_groups(groups: Any, names: list[str]) -> list[tuple[str, list[int]]] | None:

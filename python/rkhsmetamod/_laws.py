@@ -87,6 +87,14 @@ def read_law(law: Any, name: str) -> Law:
     )
 
 
+def read_known_law(declared: Any, name: str) -> dict[str, Any]:
+    """A law that needs no table."""
+    law = read_law(declared, name)
+    if law is None or law.get("levels", ()) is None:
+        raise ValueError(f"inputs must give {name!r} bounds, a distribution, or a mapping from levels to probabilities")
+    return law
+
+
 def _is_bounds(law: Any) -> bool:
     sized = isinstance(law, list | tuple) or (isinstance(law, np.ndarray) and law.ndim == 1)
     return sized and len(law) == 2 and all(isinstance(end, numbers.Real) for end in law)

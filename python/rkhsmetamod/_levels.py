@@ -41,6 +41,12 @@ def level_codes(column: Column, name: str, levels: Sequence[str]) -> Floats:
     return codes[positions]
 
 
+def level_value(level: str) -> Any:
+    """The flag or the number that has this label, or else the label."""
+    number = _number(level)
+    return {"False": False, "True": True}.get(level, level if number is None else number)
+
+
 class _Levels:
     """Levels, by their labels and by what a column of the given type would hold for them."""
 

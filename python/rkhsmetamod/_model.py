@@ -7,13 +7,18 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from ._arguments import Floats, count, frozen, number, read_only
+from . import _arguments
+from ._arguments import Floats, count, frozen, number, optional_number, read_only
 from ._core import Model, Models
+from ._design import as_design
 from ._effects import Effect, compute_effect
-from ._encoding import encode
+from ._encoding import decode, encode
 from ._html import table, view
 from ._indices import SobolIndices
 from ._jobs import Job
+from ._laws import declarations, read_known_law
+from ._levels import level_value
+from ._study import Distribution, Exceedance
 from ._tables import read_inputs
 
 
@@ -69,8 +74,9 @@ class _Fitted:
         return SobolIndices._from_core(self._core.sobol(number("level", level)))
 
     def summary(self) -> str:
-        """How good the fit is, which inputs and interactions matter, and what was done to the table."""
-        return self._core.summary()
+        """How good the fit is, which inputs and interactions matter, how the output is spread, and what was done to the table."""
+        with Job("summary", progress=False) as job:
+            return self._core.summary(job)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes a file that `load` reads, in Python or Rust. It can hold the runs themselves.
@@ -103,6 +109,8 @@ class MetaModel(_Fitted):
     noise_share: float
     variance: float
     _q2_text: str
+    _has_names: bool
+    _non_text: tuple[str, ...]
     _core: Model
 
     @classmethod
@@ -137,6 +145,63 @@ class MetaModel(_Fitted):
         points = self._points(X)
         with Job("gradient", n_threads) as job:
             return self._core.gradient(points, job)
+
+    def draws(self, X: Any, count: int, *, n_threads: int | None = None) -> Floats:
+        """`count` × rows: noise-free responses that the runs also allow, which scatter as `return_std` says.
+
+        Row k is the same function at every call, whatever `X` and `count` are.
+        """
+        points = self._points(X)
+        with Job("draws", n_threads) as job:
+            return self._core.draws(points, _arguments.count("count", count), job)
+
+    def distribution(self, level: float = 0.9, *, n_threads: int | None = None) -> Distribution:
+        """The mean, standard deviation and quantiles of the noise-free output, with intervals of this probability."""
+        return Distribution._of(self._core, number("level", level), n_threads)
+
+    def exceedance(
+        self,
+        *,
+        above: float | None = None,
+        below: float | None = None,
+        level: float = 0.9,
+        n_threads: int | None = None,
+    ) -> Exceedance:
+        """The probability that the noise-free output is above a limit, or below one, and what drives that.
+
+        With both limits, it is the probability of being outside the range between them.
+        """
+        limits = optional_number("above", above), optional_number("below", below)
+        return Exceedance._of(self._core, *limits, number("level", level), n_threads)
+
+    def with_inputs(self, inputs: Any, *, n_threads: int | None = None) -> MetaModel:
+        """The same fitted function under other laws, with no refit.
+
+        Args:
+            inputs: As in `fit`. An input that is not named, or whose law is None, keeps the law that it has. Where the
+                new laws reach beyond the runs, the intervals widen and the notes say so.
+        """
+        declared = zip(self.input_names, declarations(inputs, self.input_names), strict=True)
+        laws = [(name, read_known_law(law, name)) for name, law in declared if law is not None]
+        with Job("with_inputs", n_threads) as job:
+            return self._from_core(self._core.with_inputs(laws, job))
+
+    def suggest(
+        self, count: int, *, above: float | None = None, below: float | None = None, n_threads: int | None = None
+    ) -> Any:
+        """New and distinct runs that lower the error most. With a limit, those that settle its probability.
+
+        They keep away from runs that failed. They are no sample of the laws, so those must be declared, both in this
+        model and in the next fit.
+
+        Returns:
+            A dictionary of columns if those of X had names, and otherwise an array. The most useful run is first.
+        """
+        limits = optional_number("above", above), optional_number("below", below)
+        with Job("suggest", n_threads) as job:
+            rows = self._core.suggest(_arguments.count("count", count), *limits, job)
+        levels = {**self.levels} | {name: tuple(map(level_value, self.levels[name])) for name in self._non_text}
+        return as_design(self.input_names, decode(rows, [*map(levels.get, self.input_names)]), self._has_names)
 
     def left_out(self) -> LeftOut:
         """The runs on which `q2` was measured: all of a table under 1200 runs, and 800 to 5000 of a longer one."""

@@ -1,6 +1,6 @@
 //! A surrogate at many rows, batch by batch and in parallel.
 
-use ndarray::{Array1, Array2, ArrayView2, Axis};
+use ndarray::{Array1, Array2, ArrayView2, Axis, aview1, concatenate};
 use rayon::prelude::*;
 
 use crate::{
@@ -19,13 +19,30 @@ pub(crate) fn stds(surrogate: &dyn Surrogate, x: ArrayView2<f64>, monitor: &Moni
     Ok(in_batches(x, CACHED_ROWS, 1, monitor, |rows| standard_deviations(&surrogate.draws(rows)))?.into())
 }
 
+/// Functions × rows: the posterior mean, and then that plus each draw. There is at least one row.
+pub(crate) fn functions(surrogate: &dyn Surrogate, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>> {
+    let of_batch = |rows: ArrayView2<f64>| {
+        let (values, draws) = surrogate.values_and_draws(rows);
+        let values = aview1(&values).insert_axis(Axis(0));
+        monitor.advance(rows.nrows() as f64 / x.nrows() as f64)?;
+        Ok(concatenate![Axis(0), values, draws + values])
+    };
+    let batches: Vec<_> =
+        x.axis_chunks_iter(Axis(0), CACHED_ROWS).into_par_iter().map(of_batch).collect::<Result<_>>()?;
+    let mut functions = Array2::zeros((batches[0].nrows(), x.nrows()));
+    for (mut columns, batch) in functions.axis_chunks_iter_mut(Axis(1), CACHED_ROWS).zip(batches) {
+        columns.assign(&batch);
+    }
+    Ok(functions)
+}
+
 pub(crate) fn gradients(surrogate: &dyn Surrogate, x: ArrayView2<f64>, monitor: &Monitor) -> Result<Array2<f64>> {
     let values = in_batches(x, CACHED_ROWS, x.ncols(), monitor, |rows| surrogate.gradient(rows).into_iter().collect())?;
     Ok(Array2::from_shape_vec(x.dim(), values).expect("one value for each cell"))
 }
 
 /// `evaluate` gives `width` items for each row of a batch, row after row.
-pub(super) fn in_batches<T: Clone + Default + Send>(
+pub(crate) fn in_batches<T: Clone + Default + Send>(
     x: ArrayView2<f64>,
     batch_rows: usize,
     width: usize,

@@ -116,8 +116,11 @@ fn logarithmic_bend(near: f64, median: f64, far: f64) -> Option<f64> {
     (middle > 1e-100 && middle < SKEW).then(|| snap(bend.ln()).exp())
 }
 
-/// Replaces the nodes in each narrow bin of positions by their mean.
-fn bin(rule: &Rule) -> Rule {
+/// If there are many nodes, replaces those in each narrow bin of positions by their mean.
+fn binned(rule: Rule) -> Rule {
+    if rule.values.len() <= MAX_NODES + 1 {
+        return rule;
+    }
     let mut means = Vec::new();
     for (_, nodes) in &rule.pairs().chunk_by(|(position, _)| (position * MAX_NODES as f64).floor() as i64) {
         let mut moment = 0.0;
@@ -136,12 +139,20 @@ impl Axis {
     fn new(scale: Scale, intervals: usize, law: Option<&Rule>) -> Self {
         let axis = Self { scale, intervals, reach: LEAST_REACH, breaks: Vec::new(), rule: None };
         let Some(law) = law else { return axis };
-        let rule = Rule::new(law.pairs().map(|(x, weight)| (snap(axis.position(x)), weight)));
+        let rule = axis.in_positions(law);
         // Functions are still close to linear at the law's furthest value.
         let reaches = rule.values.iter().map(|position| 4.0 * ((position - 0.5).abs() - 0.5));
         let reach = reaches.fold(LEAST_REACH, f64::max).min(MAX_REACH);
-        let rule = if rule.values.len() > MAX_NODES + 1 { bin(&rule) } else { rule };
-        Self { reach, rule: Some(rule), ..axis }
+        Self { reach, rule: Some(binned(rule)), ..axis }
+    }
+
+    fn in_positions(&self, law: &Rule) -> Rule {
+        Rule::new(law.pairs().map(|(x, weight)| (snap(self.position(x)), weight)))
+    }
+
+    /// Takes another declared law. Functions on the axis stay as they are.
+    pub(crate) fn set_law(&mut self, law: &Law) {
+        self.rule = Some(binned(self.in_positions(&law.rule(&[]))));
     }
 
     pub(crate) fn is_categorical(&self) -> bool {

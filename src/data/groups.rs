@@ -50,6 +50,17 @@ pub(crate) struct Variable {
 }
 
 impl Variable {
+    pub(super) fn new(group: Group, x: ArrayView2<f64>, inputs: &[Input], conditions: &[Condition]) -> Self {
+        let rows = || {
+            if group.independent {
+                independent_rows(x, inputs, conditions, &group.columns).select(Axis(1), &group.columns)
+            } else {
+                x.select(Axis(1), &group.columns)
+            }
+        };
+        Self { joint: (group.columns.len() > 1).then(|| tabulate(rows().view())), group }
+    }
+
     /// For each input, the position of the variable that holds it.
     pub(crate) fn owners(variables: &[Self]) -> Vec<usize> {
         let mut owners = vec![0; variables.iter().map(|variable| variable.group.columns.len()).sum()];
@@ -183,20 +194,17 @@ pub(crate) fn partition(
     for group in &mut groups {
         group.independent |= has_law(&group.columns) && !links.iter().any(|link| is_within(link, group));
     }
-    let is_honoured = |link: &Link| groups.iter().any(|group| !group.independent && is_within(link, group));
-    let ignored = links.iter().filter(|link| !is_honoured(link)).copied().collect();
+    let ignored = ignored_links(&links, &groups);
     let found = groups.iter().filter(|group| group.reason.is_some()).flat_map(|group| group.columns.clone());
     links.retain(|link| !link.columns.into_iter().any(is_conditional));
     let likely_outputs = found.filter(|&column| is_likely_output(column, x, inputs, &links)).collect();
 
-    let joint = |group: &Group| {
-        if group.independent {
-            independent_rows(x, inputs, conditions, &group.columns).select(Axis(1), &group.columns)
-        } else {
-            x.select(Axis(1), &group.columns)
-        }
-    };
-    let variable =
-        |group: Group| Variable { joint: (group.columns.len() > 1).then(|| tabulate(joint(&group).view())), group };
-    Ok(Partition { variables: groups.into_iter().map(variable).collect(), ignored, likely_outputs })
+    let variables = groups.into_iter().map(|group| Variable::new(group, x, inputs, conditions)).collect();
+    Ok(Partition { variables, ignored, likely_outputs })
+}
+
+/// The links between columns that these groups take as independent.
+pub(super) fn ignored_links(links: &[Link], groups: &[Group]) -> Vec<Link> {
+    let is_honoured = |link: &Link| groups.iter().any(|group| !group.independent && is_within(link, group));
+    links.iter().filter(|link| !is_honoured(link)).copied().collect()
 }

@@ -1,7 +1,9 @@
 //! The law of an input, as a quadrature rule, and whether a sample can have come from it.
 
 use itertools::Itertools;
+use ndarray::{Array1, ArrayView1};
 
+use super::normal::normal_probability;
 use crate::{
     Result,
     error::{MAX_MAGNITUDE, check_limit, invalid, require, show},
@@ -16,6 +18,8 @@ const MAX_LEVELS: usize = 200;
 const LEAST_SPAN: f64 = 0.05;
 /// So is a value this many times the width of an unbounded law beyond it, such as a code for a missing value.
 const FAR: f64 = 10.0;
+const OTHER_LAWS: &str =
+    "to ask what another law would give, fit under the law of the runs and then call the model's `with_inputs`";
 
 /// One column of a table of runs.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,7 +85,7 @@ impl Law {
 
     /// The probabilities at which [`Law::Quantiles`] is tabulated, from 0 to 1.
     pub fn quantile_levels() -> Vec<f64> {
-        let inner = normal_scores().map(|z| libm::erfc(-z / std::f64::consts::SQRT_2) / 2.0);
+        let inner = normal_scores().map(normal_probability);
         [0.0].into_iter().chain(inner).chain([1.0]).collect()
     }
 
@@ -98,13 +102,42 @@ impl Law {
         !matches!(self, Self::Observed | Self::Categorical { probabilities: None, .. })
     }
 
+    pub(crate) fn is_continuous(&self) -> bool {
+        matches!(self, Self::Uniform { .. } | Self::Quantiles(_))
+    }
+
+    /// A declared law's quantiles at standard normal scores.
+    pub(crate) fn at_scores(&self, scores: ArrayView1<f64>) -> Array1<f64> {
+        match self {
+            Self::Uniform { low, high } => scores.mapv(|z| (low + normal_probability(z) * (high - low)).min(*high)),
+            Self::Quantiles(quantiles) => scores.mapv(|z| {
+                let place = 1.0 + (z.clamp(-REACH, REACH) / REACH + 1.0) / 2.0 * (SCORES - 1) as f64;
+                let below = (place as usize).min(SCORES - 1);
+                quantiles[below] + (place - below as f64) * (quantiles[below + 1] - quantiles[below])
+            }),
+            _ => self.rule(&[]).quantiles(scores.iter().copied().map(normal_probability)).into(),
+        }
+    }
+
+    /// A continuous law's distribution function. Beyond the law it is under 0 or over 1.
+    pub(crate) fn probability(&self, value: f64) -> f64 {
+        let quantiles = match self {
+            Self::Uniform { low, high } => return (value - low) / (high - low),
+            Self::Quantiles(quantiles) => &quantiles[1..=SCORES],
+            _ => unreachable!("the law is continuous"),
+        };
+        let [least, most] = [quantiles[0], quantiles[SCORES - 1]];
+        if !(least..most).contains(&value) {
+            return (value - least) / (most - least + f64::MIN_POSITIVE);
+        }
+        let below = quantiles.partition_point(|&quantile| quantile <= value) - 1;
+        let place = below as f64 + (value - quantiles[below]) / (quantiles[below + 1] - quantiles[below]);
+        normal_probability(REACH * (2.0 * place / (SCORES - 1) as f64 - 1.0))
+    }
+
     /// The quantiles in the middles of `count` equally likely slices.
     pub(crate) fn quantiles(&self, sample: &[f64], count: usize) -> Vec<f64> {
-        let probabilities = (0..count).map(|slice| (slice as f64 + 0.5) / count as f64);
-        let rule = self.rule(sample);
-        let cumulative = rule.cumulative().collect_vec();
-        let quantile = |probability: f64| rule.value_or_last(cumulative.partition_point(|&up_to| up_to < probability));
-        probabilities.map(quantile).collect()
+        self.rule(sample).quantiles((0..count).map(|slice| (slice as f64 + 0.5) / count as f64))
     }
 
     /// Uniform laws are tabulated by their quantiles here; an axis integrates them exactly.
@@ -209,17 +242,25 @@ impl Input {
         let slack = (1e-5 * least.abs().max(most.abs())).min(1e-3 * (most - least));
         for (&value, &row) in sample.iter().zip(rows) {
             let inside = low - slack <= value && value <= high + slack;
-            require!(inside, label, "is {value} in row {row}, outside its declared law's support [{low}, {high}]");
+            require!(
+                inside,
+                label,
+                "is {value} in row {row}, outside its declared law's support [{low}, {high}]; {OTHER_LAWS}"
+            );
             let possible = (least - FAR * (most - least)..=most + FAR * (most - least)).contains(&value);
             require!(
                 possible || least == most,
                 label,
-                "is {value} in row {row}, far beyond its declared law: they are on different scales"
+                "is {value} in row {row}, far beyond its declared law: they are on different scales; {OTHER_LAWS}"
             );
             if let Law::Discrete { values, .. } = &self.law {
                 let next = values.get(values.partition_point(|&known| known < value - 1e-3 * slack));
                 let known = next.is_some_and(|known| (known - value).abs() <= 1e-3 * slack);
-                require!(known, label, "is {value} in row {row}, outside its declared discrete law's support");
+                require!(
+                    known,
+                    label,
+                    "is {value} in row {row}, outside its declared discrete law's support; {OTHER_LAWS}"
+                );
             }
         }
         let (first, last) = sample.iter().fold((f64::MAX, f64::MIN), |(first, last), &x| (first.min(x), last.max(x)));
@@ -230,7 +271,7 @@ impl Input {
             first == last || (2 * inside >= sample.len() && (span >= LEAST_SPAN || sample.len() < 10)),
             label,
             "runs from {first} to {last}, but its declared law lies mostly between {} and {}: they are on different \
-             scales; check the units and the law's parameters",
+             scales; check the units and the law's parameters; {OTHER_LAWS}",
             rule.quantile(0.01) as f32,
             rule.quantile(0.99) as f32
         );
@@ -262,7 +303,7 @@ impl Rule {
     }
 
     /// The probability of not exceeding each value.
-    pub(super) fn cumulative(&self) -> impl Iterator<Item = f64> {
+    pub(crate) fn cumulative(&self) -> impl Iterator<Item = f64> {
         self.weights.iter().scan(0.0, |sum, weight| {
             *sum += weight;
             Some(*sum)
@@ -271,6 +312,12 @@ impl Rule {
 
     pub(crate) fn quantile(&self, probability: f64) -> f64 {
         self.value_or_last(self.cumulative().position(|up_to| up_to >= probability).unwrap_or(self.values.len()))
+    }
+
+    fn quantiles(&self, probabilities: impl Iterator<Item = f64>) -> Vec<f64> {
+        let cumulative = self.cumulative().collect_vec();
+        let quantile = |probability: f64| self.value_or_last(cumulative.partition_point(|&up_to| up_to < probability));
+        probabilities.map(quantile).collect()
     }
 
     /// Round-off may leave the weights' sum under a probability that is asked for.

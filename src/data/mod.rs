@@ -10,12 +10,15 @@ mod dependence;
 pub(crate) mod failures;
 mod groups;
 mod law;
+pub(crate) mod normal;
 pub(crate) mod outliers;
+pub(crate) mod places;
 pub(crate) mod rows;
 pub(crate) mod runs;
 pub(crate) mod standardization;
 pub(crate) mod survey;
 pub(crate) mod table;
+mod what_if;
 
 pub use groups::Group;
 pub(crate) use groups::{JointLaw, Partition, Variable, partition};

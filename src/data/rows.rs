@@ -68,13 +68,17 @@ pub(crate) fn midranks(column: ArrayView1<f64>) -> Vec<f64> {
 /// At most `limit` rows, one from each equal stretch of their lexicographic order, so that their order in the table
 /// does not matter. Each is drawn at random: a fixed stride would fall in step with a design.
 pub(crate) fn thin(x: ArrayView2<f64>, limit: usize) -> Array2<f64> {
+    x.select(Axis(0), &thinned_rows(x, limit))
+}
+
+/// The rows that [`thin`] keeps.
+pub(crate) fn thinned_rows(x: ArrayView2<f64>, limit: usize) -> Vec<usize> {
     let mut order: Vec<usize> = (0..x.nrows()).collect();
     order.par_sort_unstable_by(|&a, &b| compare(x.row(a), x.row(b)));
     let count = x.nrows().min(limit);
     let start = |stretch: usize| stretch * x.nrows() / count;
     let mut rng = SplitMix64::seed_from_u64(0);
-    let picks: Vec<_> = (0..count).map(|k| order[rng.random_range(start(k)..start(k + 1))]).collect();
-    x.select(Axis(0), &picks)
+    (0..count).map(|k| order[rng.random_range(start(k)..start(k + 1))]).collect()
 }
 
 /// Hashes that tell the rows of a table apart, with or without any one column.

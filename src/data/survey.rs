@@ -10,6 +10,7 @@ use super::{
     conditions::{Condition, fill},
     coverage::{BlindSpot, Coverage},
     failures,
+    places::Places,
     rows::RowHashes,
     runs::{Recurrence, Runs},
     table::Blanks,
@@ -42,6 +43,8 @@ pub(crate) struct Survey {
     pub(crate) failure_drivers: Vec<usize>,
     /// Columns that look like outputs of the others.
     pub(crate) likely_outputs: Vec<usize>,
+    /// `None` in a model of format 1.
+    pub(crate) places: Option<Places>,
 }
 
 /// One survey for each output. Neighbours that have the same runs share theirs.
@@ -72,10 +75,8 @@ fn survey(
     let failed_rows = runs.kept.iter().zip(&failed).filter(|(_, failed)| **failed).map(|(&place, _)| place);
     let failure_drivers = failures::drivers(x.view(), inputs, &failed);
 
-    // Runs leave combinations out where columns move together, or where they fail together.
-    let tied = partition.ignored.iter().map(|link| link.columns);
-    let suspects = tied.chain(failure_drivers.iter().copied().sorted().array_combinations()).collect_vec();
-    let coverage = Coverage { hashes, x: x.view(), inputs, conditions, variables: &partition.variables, runs: rows };
+    let variables = &partition.variables;
+    let coverage = Coverage { hashes, x: x.view(), inputs, conditions, variables, runs: rows, position: None };
     let unseen_levels = |(column, input): (usize, &Input)| match input.law.levels() {
         Some(_) => input.unseen_levels(&x.column(column).select(Axis(0), rows).to_vec()),
         None => Vec::new(),
@@ -96,9 +97,10 @@ fn survey(
         held_out_units: rows.iter().map(|&row| runs.held_out[row]).unique().count(),
         conditions: conditions.clone(),
         blanks: runs.blanks.clone(),
-        blind_spots: coverage.blind_spots(&suspects),
+        blind_spots: coverage.blind_spots(&partition.ignored, &failure_drivers),
         failure_drivers,
         likely_outputs: partition.likely_outputs.clone(),
+        places: Some(Places::new(x.view(), &failed)),
     }
 }
 
@@ -115,6 +117,27 @@ impl Survey {
     pub(crate) fn may_matter(&self, variable: usize) -> bool {
         let mut unexplored = self.blind_spots.iter().flat_map(|spot| &spot.columns);
         self.varies(variable) || unexplored.any(|column| self.variables[variable].group.columns.contains(column))
+    }
+
+    /// Whether a variable's columns can take only the combinations that its joint law lists.
+    pub(crate) fn is_joint(&self, variable: usize) -> bool {
+        let Variable { group, joint } = &self.variables[variable];
+        let has_condition = self.conditions.iter().any(|condition| group.columns.contains(&condition.column));
+        joint.is_some() && (has_condition || !group.independent)
+    }
+
+    /// Whether a variable is a group that has the table's joint distribution.
+    pub(crate) fn is_tied(&self, variable: usize) -> bool {
+        self.variables[variable].joint.is_some() && !self.variables[variable].group.independent
+    }
+
+    /// The columns that vary on their own, with a law that was read off the table.
+    pub(crate) fn undeclared(&self) -> Vec<usize> {
+        let free = (0..self.variables.len()).filter(|&variable| !self.is_tied(variable));
+        let columns = free.flat_map(|variable| self.variables[variable].group.columns.clone());
+        columns
+            .filter(|column| !self.inputs[*column].law.is_declared() && !self.constant_inputs.contains(column))
+            .collect()
     }
 
     /// Whether a loaded survey indexes nothing that it lacks.
@@ -139,6 +162,8 @@ impl Survey {
         !inputs.is_empty()
             && columns.eq(0..inputs.len())
             && variables.iter().all(sound_variable)
+            && inputs.iter().all(|input| input.check_law().is_ok())
+            && self.places.iter().all(|places| places.is_sound(inputs))
             && self.unseen_levels.len() == inputs.len()
             && mentioned.all(|&input| input < inputs.len())
             && self.blind_spots.iter().all(|spot| !spot.columns.is_empty() && spot.share >= 0.0)

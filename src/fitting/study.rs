@@ -9,7 +9,7 @@ use crate::{
     MetaModel,
     analysis::{band::Band, indices::IndexPosterior},
     data::{bounds::Bounds, outliers::dominant_runs, runs::Runs, standardization::Standardization, survey::Survey},
-    model::Accuracy,
+    model::{Accuracy, Layout},
     surrogate::Member,
 };
 
@@ -72,12 +72,14 @@ impl Response<'_, '_> {
             survey: self.survey.clone(),
             name: self.runs.outputs[self.output].clone(),
             standardization: self.standardization,
-            member,
+            member: member.into(),
             bounds: self.bounds,
             accuracy,
             band,
             indices,
             dominant_runs: dominant_runs(self.observations(), self.survey.rows, self.standardization),
+            fitted_variance: None,
+            layout: Layout { has_names: self.options.inputs.is_some(), non_text: Vec::new() },
         }
     }
 }

@@ -9,7 +9,7 @@ use ndarray::{Array1, Array2};
 
 use super::{damaged, v2 as record};
 use crate::{
-    GramMatrices, GramOptions, Group, Input, Law, MetaModel, Result,
+    GramMatrices, GramOptions, Group, Input, Law, MetaModel, MultiOutputModel, Result,
     analysis::{
         band::{Band, Reach},
         indices::{IndexPosterior, Unlisted, VarianceDraws},
@@ -21,12 +21,13 @@ use crate::{
         conditions::{Condition, Written},
         coverage::{BlindSpot, Cause},
         outliers::DominantRun,
+        places::Places,
         runs::Recurrence,
         standardization::Standardization,
         survey::Survey,
         table::Blanks,
     },
-    model::{Accuracy, Verdict},
+    model::{Accuracy, Layout, Verdict},
     penalized::{Convergence, PenalizedFit, kernel_form::KernelForm},
     surrogate::{
         Member,
@@ -100,7 +101,6 @@ macro_rules! variants {
     };
 }
 
-fields!(MetaModel { survey, name, standardization, member, bounds, accuracy, band, indices, dominant_runs });
 fields!(Survey {
     inputs,
     variables,
@@ -115,8 +115,11 @@ fields!(Survey {
     blanks,
     blind_spots,
     failure_drivers,
-    likely_outputs
+    likely_outputs,
+    places
 });
+fields!(Layout { has_names, non_text });
+fields!(Places { x, failed });
 fields!(Variable { group, joint });
 fields!(Input { name, law });
 fields!(Group { name, columns, reason, independent });
@@ -157,6 +160,56 @@ variants!(Scale { Numeric { origin, width, bend }, Levels(positions) });
 variants!(Break { Jump { from, to }, Kink { at } });
 variants!(Correlation { Smooth, Analytic });
 variants!(Verdict { Fitted, Tentative, Constant, Unexplained });
+
+/// Models whose record has these fields, and a survey unless it is that of the model `before`.
+macro_rules! model_fields {
+    ($($field:ident),+) => {
+        impl MetaModel {
+            pub(super) fn to_record(&self, before: Option<&Self>) -> record::MetaModel {
+                let is_shared = before.is_some_and(|before| Arc::ptr_eq(&before.survey, &self.survey));
+                let survey = (!is_shared).then(|| self.survey.to_record());
+                record::MetaModel { survey, $($field: self.$field.to_record()),+ }
+            }
+
+            pub(super) fn from_record(record: record::MetaModel, before: Option<&Self>) -> Result<Self> {
+                let survey = match record.survey {
+                    Some(survey) => Recorded::from_record(survey)?,
+                    None => before.ok_or_else(|| damaged("it has no inputs"))?.survey.clone(),
+                };
+                Ok(Self { survey, $($field: Recorded::from_record(record.$field)?),+ })
+            }
+        }
+    };
+}
+model_fields!(
+    name,
+    standardization,
+    member,
+    bounds,
+    accuracy,
+    band,
+    indices,
+    dominant_runs,
+    fitted_variance,
+    layout
+);
+
+impl Recorded for MultiOutputModel {
+    type Record = Vec<record::MetaModel>;
+
+    fn to_record(&self) -> Self::Record {
+        let before = [None].into_iter().chain(self.outputs.iter().map(Some));
+        self.outputs.iter().zip(before).map(|(model, before)| model.to_record(before)).collect()
+    }
+
+    fn from_record(records: Self::Record) -> Result<Self> {
+        let mut outputs = Vec::new();
+        for record in records {
+            outputs.push(MetaModel::from_record(record, outputs.last())?);
+        }
+        Ok(Self { outputs })
+    }
+}
 
 impl Recorded for Member {
     type Record = record::Member;

@@ -78,10 +78,8 @@ impl SavedModel {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         let header = Header::read(bytes)?;
         let model = match decode(header.version, header.checked_body(bytes)?)? {
-            v2::File::Meta(model) => Self::Meta(Recorded::from_record(*model)?),
-            v2::File::MultiOutput { outputs } => {
-                Self::MultiOutput(MultiOutputModel { outputs: Recorded::from_record(outputs)? })
-            }
+            v2::File::Meta(model) => Self::Meta(MetaModel::from_record(*model, None)?),
+            v2::File::MultiOutput { outputs } => Self::MultiOutput(Recorded::from_record(outputs)?),
             v2::File::Penalized(fit) => Self::Penalized(Recorded::from_record(*fit)?),
         };
         let is_sound = match &model {
@@ -152,6 +150,6 @@ macro_rules! saveable {
         }
     };
 }
-saveable!(MetaModel, Meta, |model| v2::File::Meta(Box::new(model.to_record())));
-saveable!(MultiOutputModel, MultiOutput, |models| v2::File::MultiOutput { outputs: models.outputs.to_record() });
+saveable!(MetaModel, Meta, |model| v2::File::Meta(Box::new(model.to_record(None))));
+saveable!(MultiOutputModel, MultiOutput, |models| v2::File::MultiOutput { outputs: models.to_record() });
 saveable!(PenalizedFit, Penalized, |fit| v2::File::Penalized(Box::new(fit.to_record())));

@@ -21,7 +21,8 @@ pub(super) enum File {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct MetaModel {
-    pub(super) survey: Survey,
+    /// `None` if it is that of the output before.
+    pub(super) survey: Option<Survey>,
     pub(super) name: String,
     pub(super) standardization: Standardization,
     pub(super) member: Member,
@@ -30,6 +31,14 @@ pub(super) struct MetaModel {
     pub(super) band: Band,
     pub(super) indices: Indices,
     pub(super) dominant_runs: Vec<DominantRun>,
+    pub(super) fitted_variance: Option<f64>,
+    pub(super) layout: Layout,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Layout {
+    pub(super) has_names: bool,
+    pub(super) non_text: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -159,6 +168,13 @@ pub(super) struct Survey {
     pub(super) blind_spots: Vec<BlindSpot>,
     pub(super) failure_drivers: Vec<usize>,
     pub(super) likely_outputs: Vec<usize>,
+    pub(super) places: Option<Places>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Places {
+    pub(super) x: Matrix,
+    pub(super) failed: Vec<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -260,7 +276,9 @@ impl From<v1::MetaModel> for MetaModel {
             outliers::dominant_runs(runs, model.setting.rows, standardization::Standardization { offset, scale });
         let v1::Indices { terms, first, total, whole, resolution } = model.indices;
         Self {
-            survey: model.setting.into(),
+            survey: Some(model.setting.into()),
+            fitted_variance: None,
+            layout: Layout { has_names: true, non_text: Vec::new() },
             name: model.name,
             standardization: model.standardization,
             member: Member::Expansion(model.expansion),
@@ -297,6 +315,7 @@ impl From<v1::Setting> for Survey {
             blind_spots: Vec::new(),
             failure_drivers: Vec::new(),
             likely_outputs: Vec::new(),
+            places: None,
         }
     }
 }

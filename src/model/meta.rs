@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use super::Accuracy;
+use super::{Accuracy, Verdict};
 use crate::{
     Group, Input, Result, SobolIndices,
     analysis::{band::Band, indices::IndexPosterior},
     data::{
-        bounds::Bounds, coverage::open_share, outliers::DominantRun, standardization::Standardization, survey::Survey,
+        bounds::Bounds,
+        coverage::{blind_share, open_share},
+        outliers::DominantRun,
+        standardization::Standardization,
+        survey::Survey,
     },
     surrogate::Member,
 };
@@ -18,13 +22,24 @@ pub struct MetaModel {
     pub(crate) survey: Arc<Survey>,
     pub(crate) name: String,
     pub(crate) standardization: Standardization,
-    pub(crate) member: Member,
+    pub(crate) member: Arc<Member>,
     /// Of the output. No prediction goes beyond them.
     pub(crate) bounds: Bounds,
     pub(crate) accuracy: Accuracy,
     pub(crate) band: Band,
     pub(crate) indices: IndexPosterior,
     pub(crate) dominant_runs: Vec<DominantRun>,
+    /// If its laws were changed after the fit, the variance of the standardised response under the fit's own.
+    pub(crate) fitted_variance: Option<f64>,
+    pub(crate) layout: Layout,
+}
+
+/// How the table was written, so that Python can write new runs in the same way.
+#[derive(Clone, Debug)]
+pub(crate) struct Layout {
+    pub(crate) has_names: bool,
+    /// The categories whose levels were numbers or flags, and not text.
+    pub(crate) non_text: Vec<String>,
 }
 
 impl MetaModel {
@@ -91,14 +106,31 @@ impl MetaModel {
 
     /// For each variable, the largest index that it could have although the fit did not see it.
     pub(super) fn detection_limits(&self) -> Vec<f64> {
-        let limit = self.accuracy.detection_limit(self.survey.held_out_units);
+        let limit = self.accuracy.detection_limit(self.survey.held_out_units) * self.narrowing();
         let variables = 0..self.survey.variables.len();
         variables.map(|variable| if self.survey.varies(variable) { limit } else { 0.0 }).collect()
+    }
+
+    /// By how much other laws have shrunk the variance. The errors stay, and so weigh more beside it.
+    pub(super) fn narrowing(&self) -> f64 {
+        let ratio = |fitted: f64| (fitted / self.indices.variance().max(f64::EPSILON)).max(1.0);
+        self.fitted_variance.map_or(1.0, ratio)
     }
 
     /// The share of the variance that may lie where the runs cannot show it.
     pub(super) fn open_share(&self) -> f64 {
         open_share(&self.survey.blind_spots)
+    }
+
+    /// The share of the laws in which the output may be anything, for intervals of this probability.
+    pub(super) fn unknown_share(&self, level: f64) -> f64 {
+        let unseen = match self.accuracy.verdict {
+            Verdict::Fitted => 0.0,
+            // So much could have been missed by every run.
+            Verdict::Constant => 1.0 - ((1.0 - level) / 2.0).powf(1.0 / self.survey.held_out_units.max(1) as f64),
+            Verdict::Tentative | Verdict::Unexplained => 1.0,
+        };
+        blind_share(&self.survey.blind_spots).max(unseen)
     }
 
     /// Whether a loaded model indexes nothing that it lacks.
@@ -111,6 +143,7 @@ impl MetaModel {
             && self.standardization.offset.is_finite()
             && self.standardization.scale.is_finite()
             && !self.left_out().is_empty()
+            && self.fitted_variance.is_none_or(f64::is_finite)
             && self.member.is_sound()
             && self.band.is_sound(&self.inputs().iter().map(levels).collect::<Vec<_>>())
             && self.indices.is_sound(self.survey.variables.len())

@@ -5,11 +5,11 @@ use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 
 use super::{Vector, job::Job, models::Model};
-use crate::{Effort, FitOptions, Group, Input, Law, Missing, Monitor, fitting};
+use crate::{Effort, FitOptions, Group, Input, Law, MetaModel, Missing, Monitor, fitting, model::Layout};
 
 /// A law as a dictionary, told apart by its keys.
 #[derive(FromPyObject)]
-enum Declared {
+pub(super) enum Declared {
     Uniform {
         #[pyo3(item)]
         low: f64,
@@ -45,9 +45,18 @@ impl From<Declared> for Law {
     }
 }
 
+/// `None` is the observed law.
+pub(super) type NamedLaw = (String, Option<Declared>);
+
+pub(super) fn inputs(laws: Vec<NamedLaw>) -> Vec<Input> {
+    laws.into_iter().map(|(name, law)| Input::new(name, law.map_or(Law::Observed, Law::from))).collect()
+}
+
 #[derive(FromPyObject)]
 pub(super) struct Request {
-    inputs: Vec<(String, Option<Declared>)>,
+    inputs: Vec<NamedLaw>,
+    has_names: bool,
+    non_text: Vec<String>,
     outputs: Vec<String>,
     groups: Option<Vec<(String, Vec<usize>)>>,
     independent_groups: bool,
@@ -61,13 +70,12 @@ pub(super) struct Request {
 
 impl Request {
     fn into_options(self, monitor: Monitor) -> FitOptions {
-        let input = |(name, law): (String, Option<Declared>)| Input::new(name, law.map_or(Law::Observed, Law::from));
         let group = |(name, columns): (String, Vec<usize>)| Group {
             independent: self.independent_groups,
             ..Group::new(name, columns)
         };
         FitOptions {
-            inputs: Some(self.inputs.into_iter().map(input).collect()),
+            inputs: Some(inputs(self.inputs)),
             outputs: Some(self.outputs),
             groups: self.groups.map(|groups| groups.into_iter().map(group).collect()),
             max_order: self.max_order,
@@ -89,8 +97,9 @@ pub(super) fn fit(
     job: Job,
 ) -> PyResult<Vec<Model>> {
     let (x, y) = (x.to_owned_array(), y.to_owned_array());
+    let layout = Layout { has_names: request.has_names, non_text: request.non_text.clone() };
     let fitted = job.run(move |monitor| crate::fit_many(x.view(), y.view(), &request.into_options(monitor)))?;
-    Ok(fitted.outputs.into_iter().map(Model::from).collect())
+    Ok(fitted.outputs.into_iter().map(|model| Model::from(MetaModel { layout: layout.clone(), ..model })).collect())
 }
 
 #[pyfunction]

@@ -5,6 +5,7 @@ mod indices;
 mod job;
 mod models;
 mod penalized;
+mod study;
 
 use numpy::{PyArray1, PyArray2};
 use pyo3::{
@@ -100,6 +101,8 @@ mod _core {
         Fit, Matrices, Spectra, cross_validate, fit_qmax, group_lasso, group_lasso_q, mu_max, prediction_error,
         solve_grid,
     };
+    #[pymodule_export]
+    use super::study::{Distribution, Exceedance, estimate_text, extend_design};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

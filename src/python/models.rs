@@ -4,8 +4,14 @@ use itertools::Itertools;
 use numpy::{IntoPyArray, PyArrayMethods, PyReadonlyArray2};
 use pyo3::prelude::*;
 
-use super::{Fields, Matrix, Vector, fields, handle, index_fields, job::Job};
-use crate::{MetaModel, MultiOutputModel, analysis::prediction::CACHED_ROWS, report::summary::format_q2};
+use super::{
+    Fields, Matrix, Vector, fields,
+    fit::{NamedLaw, inputs},
+    handle, index_fields,
+    job::Job,
+    study::{Distribution, Exceedance},
+};
+use crate::{Limits, MetaModel, MultiOutputModel, analysis::prediction::CACHED_ROWS, report::summary::format_q2};
 
 /// A [`handle`] with the methods that models of one output and of several share.
 macro_rules! model_handle {
@@ -26,8 +32,9 @@ macro_rules! model_handle {
                 fields!(py, lower: lower.into_pyarray(py), upper: upper.into_pyarray(py))
             }
 
-            fn summary(&self) -> String {
-                self.0.summary()
+            fn summary(&self, job: Job) -> PyResult<String> {
+                let model = self.0.clone();
+                job.run(move |_| Ok(model.summary()))
             }
 
             $($methods)*
@@ -50,6 +57,8 @@ model_handle!(Model, "Model", MetaModel, {
             noise_share: model.noise_share(),
             variance: model.variance(),
             notes: model.notes(),
+            _has_names: model.layout.has_names,
+            _non_text: &model.layout.non_text,
             _empty_columns: model.empty_columns().iter().map(|(position, _)| position).collect_vec(),
         )
     }
@@ -75,6 +84,41 @@ model_handle!(Model, "Model", MetaModel, {
     fn gradient<'py>(&self, x: PyReadonlyArray2<'py, f64>, job: Job) -> PyResult<Matrix<'py>> {
         let (model, rows) = (self.0.clone(), x.to_owned_array());
         Ok(job.run(move |monitor| model.gradient_monitored(rows.view(), &monitor))?.into_pyarray(x.py()))
+    }
+
+    fn draws<'py>(&self, x: PyReadonlyArray2<'py, f64>, count: usize, job: Job) -> PyResult<Matrix<'py>> {
+        let (model, rows) = (self.0.clone(), x.to_owned_array());
+        Ok(job.run(move |monitor| model.draws_monitored(rows.view(), count, &monitor))?.into_pyarray(x.py()))
+    }
+
+    fn distribution(&self, level: f64, job: Job) -> PyResult<Distribution> {
+        let model = self.0.clone();
+        Ok(Distribution(job.run(move |monitor| model.distribution_monitored(level, &monitor))?.into()))
+    }
+
+    fn exceedance(&self, above: Option<f64>, below: Option<f64>, level: f64, job: Job) -> PyResult<Exceedance> {
+        let model = self.0.clone();
+        Ok(Exceedance(
+            job.run(move |monitor| model.exceedance_monitored(Limits { above, below }, level, &monitor))?.into(),
+        ))
+    }
+
+    fn with_inputs(&self, laws: Vec<NamedLaw>, job: Job) -> PyResult<Self> {
+        let model = self.0.clone();
+        Ok(job.run(move |monitor| model.with_inputs_monitored(&inputs(laws), &monitor))?.into())
+    }
+
+    fn suggest<'py>(
+        &self,
+        py: Python<'py>,
+        count: usize,
+        above: Option<f64>,
+        below: Option<f64>,
+        job: Job,
+    ) -> PyResult<Matrix<'py>> {
+        let model = self.0.clone();
+        let limits = above.or(below).map(|_| Limits { above, below });
+        Ok(job.run(move |monitor| model.suggest_monitored(count, limits, &monitor))?.into_pyarray(py))
     }
 
     fn effect<'py>(&self, term: Vec<usize>, x: PyReadonlyArray2<'py, f64>, level: f64, job: Job) -> Fields<'py> {

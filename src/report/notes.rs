@@ -206,7 +206,12 @@ impl MetaModel {
     /// What a reader should know besides the numbers: runs that cannot show the answer, a poor fit, outliers, dropped
     /// rows, constant columns, groups and why.
     pub fn notes(&self) -> Vec<String> {
-        [self.cautions(), self.survey.remarks()].concat()
+        [self.cautions(), self.remarks()].concat()
+    }
+
+    pub(super) fn remarks(&self) -> Vec<String> {
+        let changed = "The laws were changed after the fit. Q² and the noise share are those under the fit's own.";
+        self.fitted_variance.map(|_| changed.to_owned()).into_iter().chain(self.survey.remarks()).collect()
     }
 
     pub(super) fn cautions(&self) -> Vec<String> {

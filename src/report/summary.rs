@@ -83,7 +83,8 @@ fn output_line(model: &MetaModel, share: f64) -> Vec<String> {
 }
 
 impl MetaModel {
-    /// The quality of the fit, the indices that matter with their intervals, and the [`notes`](Self::notes).
+    /// The quality of the fit, the indices that matter with their intervals, the output's distribution, and the
+    /// [`notes`](Self::notes).
     pub fn summary(&self) -> String {
         let mut sections = self.cautions();
         if matches!(self.accuracy.verdict, Verdict::Fitted | Verdict::Tentative) {
@@ -96,8 +97,9 @@ impl MetaModel {
                 100.0 * self.noise_share()
             ));
             sections.extend(index_sections(&self.sobol(LEVEL).expect("a valid level"), std::slice::from_ref(self)));
+            sections.push(self.distribution(LEVEL).expect("a valid level").to_string());
         }
-        sections.push(self.survey.remarks().join("\n"));
+        sections.push(self.remarks().join("\n"));
         sections.join("\n\n").trim_end().to_owned()
     }
 }

@@ -1,7 +1,7 @@
 //! Fitted functions, behind one interface.
 //!
-//! A surrogate takes rows in the inputs' own units, already checked, and gives the standardised response. It knows
-//! nothing of how it was fitted, nor of what is computed from it.
+//! A surrogate takes rows in the inputs' own units, already checked, and a member gives the standardised response. It
+//! knows nothing of how it was fitted, nor of what is computed from it.
 
 pub(crate) mod committee;
 #[cfg(test)]
@@ -59,6 +59,21 @@ impl Member {
         match self {
             Self::Expansion(expansion) => expansion.as_ref(),
             Self::Committee(committee) => committee.as_ref(),
+        }
+    }
+
+    pub(crate) fn draw_count(&self) -> usize {
+        match self {
+            Self::Expansion(expansion) => expansion.deviations.nrows(),
+            Self::Committee(committee) => committee.spread.nrows(),
+        }
+    }
+
+    /// The axes from which analyses take the laws.
+    pub(crate) fn axes_mut(&mut self) -> &mut [Axis] {
+        match self {
+            Self::Expansion(expansion) => &mut expansion.axes,
+            Self::Committee(committee) => &mut committee.axes,
         }
     }
 

@@ -1,6 +1,7 @@
 //! Sobol indices from the variances of a decomposition's terms.
 
 mod components;
+mod event;
 mod exact;
 mod posterior;
 mod projection;
@@ -10,6 +11,7 @@ mod terms;
 use ndarray::{Array1, Array2};
 
 use crate::Term;
+pub(crate) use event::event_posterior;
 pub(crate) use posterior::{IndexPosterior, Inflation, VarianceDraws};
 
 /// Shares of the variance of the noise-free response. All are zero when it does not vary.

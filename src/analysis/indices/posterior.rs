@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
-use ndarray::{Array1, Array2, ArrayView1, Axis, s};
+use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, s};
 
 use super::{SobolIndices, Unlisted, exact, sampled};
 use crate::{Monitor, Result, Term, analysis::check_level, data::Variable, surrogate::Surrogate};
@@ -46,6 +46,21 @@ impl VarianceDraws {
         self.whole.scaled_add(weight, &other.whole.slice(s![..count]));
     }
 
+    /// Keeps its mean, and takes the other's departures from theirs.
+    fn take_spread(&mut self, other: &Self) {
+        if self.len() == 0 || other.len() != self.len() {
+            return;
+        }
+        let moved = |own: ArrayView2<f64>, other: ArrayView2<f64>| {
+            let shift = (&own - &other).mean_axis(Axis(0)).expect("there are draws");
+            (&other + &shift).mapv_into(|variance| variance.max(0.0))
+        };
+        self.first = moved(self.first.view(), other.first.view());
+        self.total = moved(self.total.view(), other.total.view());
+        let [own, other] = [&self.whole, &other.whole].map(|whole| whole.view().insert_axis(Axis(1)));
+        self.whole = moved(own, other).remove_axis(Axis(1));
+    }
+
     fn len(&self) -> usize {
         self.whole.len()
     }
@@ -72,6 +87,21 @@ impl IndexPosterior {
             Some(factorization) => exact::posterior(&factorization, inflation, monitor),
             None => sampled::posterior(surrogate, variables, inflation, monitor),
         }
+    }
+
+    /// For a surrogate that has dropped its [span](crate::surrogate::expansion::Expansion::span). Its terms may still be
+    /// exact, but only sampling can follow its draws.
+    pub(crate) fn without_span(
+        surrogate: &dyn Surrogate,
+        variables: &[Variable],
+        inflation: Inflation,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let sampled = sampled::posterior(surrogate, variables, inflation, monitor)?;
+        let Some(factorization) = surrogate.factorization(variables) else { return Ok(sampled) };
+        let mut exact = exact::posterior(&factorization, inflation, monitor)?;
+        exact.draws.take_spread(&sampled.draws);
+        Ok(exact)
     }
 
     /// Of a function that does not vary.

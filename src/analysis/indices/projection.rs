@@ -9,10 +9,7 @@ use ndarray::{Array1, Array2, ArrayView2, aview1, s};
 
 use crate::{
     Monitor, Result,
-    analysis::{
-        prediction::means,
-        sampling::{Marginal, Sampler},
-    },
+    analysis::sampling::{Marginal, Sampler},
     linalg::{add_rows, dot, mean_square, orthonormalize, product, stack},
     surrogate::Surrogate,
 };
@@ -21,8 +18,6 @@ use crate::{
 const LEADING_VARIABLES: usize = 40;
 const DEGREE: usize = 12;
 const MINOR_DEGREE: usize = 3;
-/// The functions of a group or a category begin with the surrogate itself, at so many settings of the other variables.
-const SLICES: usize = 6;
 const ROUNDS: usize = 7;
 /// The products that one round extends, and the most that it adds.
 const PARENTS: usize = 128;
@@ -56,24 +51,14 @@ fn functions(marginal: &Marginal, slices: Vec<Vec<f64>>, degree: usize) -> Array
 }
 
 impl Basis {
-    /// It puts nodes that have no order of their own in that of the response, which then suits the Sobol' points.
+    /// It may reorder the sampler's nodes.
     pub(super) fn new(surrogate: &dyn Surrogate, sampler: &mut Sampler, monitor: &Monitor) -> Result<Self> {
         let mut bases = Vec::new();
         for position in 0..sampler.marginals.len() {
-            let mut slices = Vec::new();
-            let count = sampler.marginals[position].law.weights.len();
-            if !sampler.marginals[position].is_ordered && count > DEGREE {
-                let [anchors] = sampler.points(SLICES, 2);
-                for anchor in anchors.rows() {
-                    let node = |(node, other): (usize, usize)| if other == position { node } else { anchor[other] };
-                    let points = Array2::from_shape_fn((count, anchor.len()), node);
-                    slices.push(means(surrogate, sampler.rows(points.view()).view(), monitor)?.to_vec());
-                }
-                let level = |node: usize| slices.iter().map(|slice| slice[node]).sum::<f64>();
-                let order = (0..count).sorted_by(|&a, &b| level(a).total_cmp(&level(b))).collect_vec();
-                slices = slices.iter().map(|slice| order.iter().map(|&node| slice[node]).collect()).collect();
-                sampler.marginals[position].reorder(&order);
-            }
+            let marginal = &sampler.marginals[position];
+            // The functions of a large group or category begin with the surrogate itself.
+            let is_sliced = !marginal.is_ordered && marginal.law.weights.len() > DEGREE;
+            let slices = if is_sliced { sampler.order_by_response(position, surrogate, monitor)? } else { Vec::new() };
             let degree = if position < LEADING_VARIABLES { DEGREE } else { MINOR_DEGREE };
             bases.push(functions(&sampler.marginals[position], slices, degree));
         }

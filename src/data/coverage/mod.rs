@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use super::{
     FALSE_ALARM, Input, Law, Rule, Variable,
     conditions::{Condition, is_present},
+    dependence::Link,
     rows::RowHashes,
 };
 
@@ -25,7 +26,7 @@ const SPANNING_LEVELS: usize = 6;
 const LEAST_SHARE: f64 = 0.03;
 const LEAST_AREA: f64 = 0.1;
 /// The response may vary this many times as much in a blind spot as it does on average.
-const MAX_VARIANCE_RATIO: f64 = 3.0;
+pub(crate) const MAX_VARIANCE_RATIO: f64 = 3.0;
 
 /// A part of the laws with no runs near it.
 #[derive(Clone, Debug)]
@@ -50,9 +51,14 @@ pub(crate) enum Cause {
     Combinations,
 }
 
+/// The probability of the largest blind spot.
+pub(crate) fn blind_share(spots: &[BlindSpot]) -> f64 {
+    spots.iter().map(|spot| spot.share).fold(0.0, f64::max).min(1.0)
+}
+
 /// The share of the response's variance that may lie in these blind spots, and may then be any input's.
 pub(crate) fn open_share(spots: &[BlindSpot]) -> f64 {
-    spots.iter().map(|spot| MAX_VARIANCE_RATIO * spot.share).fold(0.0, f64::max).min(1.0)
+    (MAX_VARIANCE_RATIO * blind_share(spots)).min(1.0)
 }
 
 /// One input's distribution function.
@@ -93,14 +99,38 @@ pub(crate) struct Coverage<'a, 'table> {
     pub(crate) conditions: &'a [Condition],
     pub(crate) variables: &'a [Variable],
     pub(crate) runs: &'a [usize],
+    /// For laws that the runs were not made for, a column's value on the model's own scale. A narrow law may fall between
+    /// two runs that are close on that scale, and so leave nothing open.
+    pub(crate) position: Option<Position<'a>>,
+}
+
+pub(crate) type Position<'a> = &'a (dyn Fn(usize, f64) -> f64 + Sync);
+
+/// For each gap between some ascending values, the probability in it that lies far from them, as a share of their range.
+fn far_shares(rule: &Rule, values: &[f64], position: impl Fn(f64) -> f64) -> Vec<f64> {
+    let positions = values.iter().map(|&value| position(value)).collect_vec();
+    let range = positions.first().zip(positions.last()).map_or(0.0, |(first, last)| (last - first).abs());
+    let mut shares = vec![0.0; values.len() + 1];
+    for (value, weight) in rule.pairs() {
+        let gap = values.partition_point(|&known| known < value);
+        let ends = &positions[gap.saturating_sub(1)..positions.len().min(gap + 1)];
+        let reach = range * if ends.len() == 2 { BRIDGED / 2.0 } else { EXTENDED };
+        if ends.iter().all(|end| (end - position(value)).abs() > reach) {
+            shares[gap] += weight;
+        }
+    }
+    shares
 }
 
 impl Coverage<'_, '_> {
-    /// The blind spots, largest first. `suspects` are the pairs of columns that the runs may not have crossed fully.
-    pub(crate) fn blind_spots(&self, suspects: &[[usize; 2]]) -> Vec<BlindSpot> {
+    /// The blind spots, largest first. Runs leave combinations out where columns that are taken as independent have
+    /// `links`, and among the inputs that drive failures.
+    pub(super) fn blind_spots(&self, links: &[Link], failure_drivers: &[usize]) -> Vec<BlindSpot> {
+        let failing = failure_drivers.iter().copied().sorted().array_combinations();
+        let suspects = links.iter().map(|link| link.columns).chain(failing).collect_vec();
         let mut spots: Vec<_> =
             (0..self.inputs.len()).into_par_iter().filter_map(|column| self.along(column)).collect();
-        self.add_joint_spots(suspects, &mut spots);
+        self.add_joint_spots(&suspects, &mut spots);
         spots.sort_by(|a, b| b.share.total_cmp(&a.share));
         spots
     }
@@ -135,7 +165,7 @@ impl Coverage<'_, '_> {
     }
 
     fn is_continuous(&self, column: usize) -> bool {
-        !self.is_observed(column) && matches!(self.inputs[column].law, Law::Uniform { .. } | Law::Quantiles(_))
+        !self.is_observed(column) && self.inputs[column].law.is_continuous()
     }
 
     fn along(&self, column: usize) -> Option<BlindSpot> {
@@ -149,10 +179,13 @@ impl Coverage<'_, '_> {
         let ends = spans.iter().flatten().copied();
         let gaps = [0.0].into_iter().chain(ends).chain([1.0]).tuples().map(|(from, to)| to - from).collect_vec();
         let is_categorical = self.inputs[column].law.levels().is_some();
-        let uncovered = |k: usize| match k {
-            _ if is_categorical => gaps[k],
-            _ if k == 0 || k == values.len() => gaps[k] - EXTENDED,
-            _ => gaps[k] - BRIDGED,
+        let far = self.position.map(|position| far_shares(&margin.rule, &values, |value| position(column, value)));
+        let uncovered = |k: usize| {
+            if is_categorical {
+                return gaps[k];
+            }
+            let covered = if k == 0 || k == values.len() { EXTENDED } else { BRIDGED };
+            (gaps[k] - covered).min(far.as_ref().map_or(1.0, |far| far[k]))
         };
         let share: f64 = (0..gaps.len()).map(|k| uncovered(k).max(0.0)).sum();
         let widest = (0..gaps.len()).max_by(|&a, &b| uncovered(a).total_cmp(&uncovered(b)))?;

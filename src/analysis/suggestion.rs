@@ -1,0 +1,141 @@
+//! Chooses the next runs from many candidates, one after another.
+//!
+//! Each is the candidate with the largest product of its *need* and its distance from all runs so far. The need grows with
+//! the draws' spread there. With a limit, it grows with the probability that lies there and may be on the wrong side.
+
+use itertools::Itertools;
+use ndarray::{Array1, Array2, ArrayView2, Axis, Zip};
+
+use super::{
+    event::Limits,
+    metric::{Metric, Ruler, distance, nearest},
+    prediction::{CACHED_ROWS, in_batches},
+    sampling::{MAX_POINTS, Sampler, Tail},
+};
+use crate::{
+    Monitor, Result,
+    data::{Variable, places::Places, survey::Survey},
+    error::invalid,
+    surrogate::{Surrogate, standard_deviations},
+};
+
+/// There are so many candidates for each run that is asked for, and at least so many.
+const CANDIDATES_PER_RUN: usize = 32;
+const LEAST_CANDIDATES: usize = 8192;
+/// The share of the mean spread that every candidate has besides its own, since members may agree and yet be wrong.
+const SPREAD_FLOOR: f64 = 0.2;
+
+fn knob(name: &str, default: f64) -> f64 {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
+
+pub(crate) struct Planner<'a> {
+    pub(crate) surrogate: &'a dyn Surrogate,
+    pub(crate) survey: &'a Survey,
+    pub(crate) places: &'a Places,
+    /// For each variable, its total index or as much as may have gone unseen.
+    pub(crate) totals: Vec<f64>,
+    pub(crate) monitor: &'a Monitor,
+}
+
+/// The event whose probability is to be settled.
+pub(crate) struct Goal {
+    pub(crate) limits: Limits,
+    pub(crate) tails: Vec<Tail>,
+}
+
+impl Planner<'_> {
+    /// Runs × inputs.
+    pub(crate) fn suggest(&self, count: usize, goal: Option<&Goal>) -> Result<Array2<f64>> {
+        let Self { surrogate, survey, places, monitor, .. } = *self;
+        let inputs = surrogate.used_inputs().into_iter().chain(0..survey.inputs.len()).collect_vec();
+        let sampler = Sampler::of_laws(surrogate, survey, &inputs, &monitor.part(0.0))?;
+        // Each batch has candidates of its own, or its runs would share their idle inputs with the last one's.
+        let seed = (survey.rows + survey.dropped_rows.len()) as u32;
+        let size = (CANDIDATES_PER_RUN * count)
+            .next_power_of_two()
+            .clamp(knob("N", LEAST_CANDIDATES as f64) as usize, MAX_POINTS);
+        let tails = goal.map_or(&[][..], |goal| &goal.tails);
+        let (mut scores, weights) = sampler.weighted_scores(surrogate, tails, (size, seed), monitor)?;
+        let is_slotted = self.keep_table_laws(&sampler, &mut scores, count, seed);
+        let x = sampler.rows_at(scores.view());
+
+        let mut needs = self.needs(x.view(), &weights, goal)? * self.prospects(x.view());
+        let ruler = if goal.is_some() { Ruler::Score } else { Ruler::Probability };
+        let metric = Metric::new(survey, surrogate.axes(), &self.totals, ruler);
+        let candidates = metric.embed(x.view());
+        let runs = metric.embed(places.x.view());
+        let closest = nearest(candidates.view(), runs.view());
+        let mut distances =
+            Zip::from(candidates.rows()).and(&closest).map_collect(|own, &run| distance(own, runs.row(run)));
+
+        let mut chosen = Vec::new();
+        while chosen.len() < count {
+            let merits = needs.iter().zip(&distances).map(|(need, distance)| need * distance);
+            let best = merits.enumerate().filter(|(_, merit)| *merit > 0.0).max_by(|(_, a), (_, b)| a.total_cmp(b));
+            let Some((best, _)) = best else {
+                let found = chosen.len();
+                return Err(invalid!(
+                    "count",
+                    "is {count}, but the laws offer only {found} new runs that are not likely to fail"
+                ));
+            };
+            chosen.push(best);
+            Zip::from(&mut distances)
+                .and(candidates.rows())
+                .for_each(|least, own| *least = least.min(distance(own, candidates.row(best))));
+            if is_slotted {
+                needs.slice_mut(ndarray::s![best % count..;count]).fill(0.0);
+            }
+            monitor.advance(0.5 / count as f64)?;
+        }
+        Ok(x.select(Axis(0), &chosen))
+    }
+
+    /// The next fit reads a tied group's law off its table, so the batch must be a fair sample of that law. Each run then
+    /// has a *slot*, which fixes the group, and candidate k competes for slot k mod `count`. Returns whether there are slots.
+    fn keep_table_laws(&self, sampler: &Sampler, scores: &mut Array2<f64>, count: usize, seed: u32) -> bool {
+        let tied = sampler.marginals.iter().positions(|marginal| self.survey.is_tied(marginal.variable)).collect_vec();
+        let [slots] = sampler.scores(count, seed.wrapping_add(1));
+        for (candidate, &marginal) in (0..scores.nrows()).cartesian_product(&tied) {
+            scores[[candidate, marginal]] = slots[[candidate % count, marginal]];
+        }
+        !tied.is_empty()
+    }
+
+    fn needs(&self, x: ArrayView2<f64>, weights: &Array1<f64>, goal: Option<&Goal>) -> Result<Array1<f64>> {
+        let of_batch = |rows: ArrayView2<f64>| {
+            let (values, draws) = self.surrogate.values_and_draws(rows);
+            values.into_iter().zip(standard_deviations(&draws)).collect()
+        };
+        let (values, spreads): (Vec<f64>, Vec<f64>) =
+            in_batches(x, CACHED_ROWS, 1, &self.monitor.part(0.5), of_batch)?.into_iter().unzip();
+        let mut spreads = Array1::from(spreads);
+        let usual = spreads.mean().expect("there are candidates").max(1e-150);
+        spreads.mapv_inplace(|spread| spread / usual + knob("FL", SPREAD_FLOOR));
+        let Some(goal) = goal else { return Ok(spreads.powf(knob("A", 0.5))) };
+        let (k, a, b) = (knob("K", 2.0), knob("B", 0.5), knob("W", 1.0));
+        Ok(Zip::from(&values).and(&spreads).and(weights).map_collect(|&value, spread, weight| {
+            let score = (goal.limits.excess(value) / usual / spread).clamp(-1e30, 1e30);
+            // The tail is a power, and not the normal one, so that a branch that no run has shown still draws runs.
+            let doubt = (1.0 + score * score).powf(-k);
+            (weight.powf(b) * doubt).powf(a)
+        }))
+    }
+
+    /// For each row, 0 if the nearest run failed, and else 1. Only the inputs that drive failures count, if any are known.
+    fn prospects(&self, x: ArrayView2<f64>) -> Array1<f64> {
+        let Self { survey, places, .. } = self;
+        if !places.failed.contains(&true) {
+            return Array1::ones(x.nrows());
+        }
+        let mut drives = vec![f64::from(survey.failure_drivers.is_empty()); survey.variables.len()];
+        let owners = Variable::owners(&survey.variables);
+        for &column in &survey.failure_drivers {
+            drives[owners[column]] = 1.0;
+        }
+        let metric = Metric::new(survey, self.surrogate.axes(), &drives, Ruler::Probability);
+        let closest = nearest(metric.embed(x).view(), metric.embed(places.x.view()).view());
+        closest.into_iter().map(|run| f64::from(!places.failed[run])).collect()
+    }
+}
