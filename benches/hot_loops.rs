@@ -4,8 +4,8 @@ use criterion::{Criterion, criterion_group, criterion_main};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rkhsmetamod::{
-    FitOptions, GramMatrices, GramOptions, GramSpectra, Group, Input, Kernel, Law, Monitor, SavedModel, SpectraOptions,
-    fit, fit_many,
+    FitOptions, GramMatrices, GramOptions, GramSpectra, Group, Input, Kernel, Law, Limits, Monitor, SavedModel,
+    SpectraOptions, fit, fit_many,
     ndarray::{Array1, Array2, Axis, s},
     penalized::{GridOptions, cross_validate, fit_grid, group_lasso_q, mu_max},
 };
@@ -72,6 +72,15 @@ fn self_tuning(criterion: &mut Criterion) {
         time("predict one row", &|| drop(model.predict(points.slice(s![..1, ..])).unwrap()));
         time("predict a million rows", &|| drop(model.predict(points.view()).unwrap()));
         time("standard deviations", &|| drop(model.predict_std(points.slice(s![..10_000, ..])).unwrap()));
+        time("draws", &|| drop(model.draws(points.slice(s![..1000, ..]), 100).unwrap()));
+        time("distribution", &|| drop(model.distribution(0.9).unwrap()));
+        let laws: Vec<_> =
+            model.inputs().iter().map(|own| Input::new(&own.name, Law::Uniform { low: 0.0, high: 1.0 })).collect();
+        time("other laws", &|| drop(model.with_inputs(&laws).unwrap()));
+        let declared = model.with_inputs(&laws).unwrap();
+        let limits = Limits::above(declared.distribution(0.9).unwrap().quantile(1.0 - 1e-5).unwrap().value);
+        time("rare event", &|| drop(declared.exceedance(limits, 0.9).unwrap()));
+        time("a hundred next runs", &|| drop(declared.suggest(100, None).unwrap()));
         let saved = SavedModel::Meta(model);
         time("save and load", &|| drop(SavedModel::from_bytes(&saved.to_bytes()).unwrap()));
         let series = Array2::from_shape_fn((rows, 20), |(row, step)| y[row] + 0.05 * step as f64 * x[[row, 3]]);

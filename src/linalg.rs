@@ -173,6 +173,13 @@ pub(crate) fn quadratic_forms(rows: &Array2<f64>, matrix: &Array2<f64>) -> Array
     (product(rows.view(), matrix.view()) * rows).sum_axis(Axis(1))
 }
 
+pub(crate) fn running_sums<'a>(values: impl IntoIterator<Item = &'a f64>) -> impl Iterator<Item = f64> {
+    values.into_iter().scan(0.0, |sum, value| {
+        *sum += value;
+        Some(*sum)
+    })
+}
+
 pub(crate) fn mean_square(a: &[f64]) -> f64 {
     dot(a, a) / a.len() as f64
 }

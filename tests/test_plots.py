@@ -20,6 +20,8 @@ MODEL = rk.fit(X.assign(kind=["$p$", "q"] * 40), y)
 SERIES = rk.fit(X, pd.DataFrame({f"${k}_$": y + k * X.iloc[:, 2] for k in range(4)}))
 VALIDATION = rk.cross_validate(X, y, gamma=[0, 0.01], frc=[2, 20, 200])
 PLOTS = {
+    "convergence": ([MODEL, MODEL.with_inputs({1: (0, 0.5)})],),
+    "distribution": (MODEL,),
     "indices": (MODEL,),
     "interactions": (MODEL,),
     "main_effect": (MODEL, "kind"),
@@ -57,6 +59,27 @@ def test_bars_and_curves_hold_the_numbers():
     )
     assert_allclose(rk.plot.main_effect(MODEL, 0).lines[-1].get_ydata(), MODEL.effect(0, points=201).values)
     assert "_a <b>" in [label.get_text() for label in rk.plot.indices_over_time(SERIES).get_legend().get_texts()]
+
+
+def test_plots_of_a_limit_hold_the_numbers():
+    event = MODEL.exceedance(above=3)
+    ax = rk.plot.distribution(MODEL, above=3)
+    values, probabilities = ax.lines[0].get_data()
+    assert np.interp(3, values, probabilities) == pytest.approx(1 - event.probability.value, abs=0.003)
+    assert str(event.probability) in ax.get_title()
+    bars = rk.plot.indices(event)
+    assert max(bar.get_width() for bar in bars.patches) == event.sobol().total.max()
+    steps = rk.plot.convergence([MODEL, MODEL], above=3)
+    assert_allclose(steps.lines[0].get_xydata(), [[80, event.probability.value]] * 2)
+    for axes in (ax, bars, steps):
+        axes.figure.savefig(io.BytesIO())
+
+
+def test_convergence_needs_models_of_one_study():
+    with pytest.raises(TypeError, match="list of models"):
+        rk.plot.convergence(MODEL)
+    with pytest.raises(ValueError, match="same inputs"):
+        rk.plot.convergence([MODEL, SERIES[0]])
 
 
 def test_fifty_labels_do_not_overlap():

@@ -69,7 +69,9 @@ def suggestions(problems: dict[str, Problem], designs: int) -> None:
             error = prediction_error(chosen.predict(points), truth)
             ratios.append(prediction_error(plain.predict(points), truth) / error)
             optimism = (error + noise) / (1 + noise) / (1 - chosen.q2)
-            band = share_inside(truth + problem.sigma * rng.standard_normal(len(truth)), *chosen.predict_interval(points))
+            band = share_inside(
+                truth + problem.sigma * rng.standard_normal(len(truth)), *chosen.predict_interval(points)
+            )
             checks.append([optimism, covered(problem, chosen.sobol()), band])
         gains[name] = geometric_mean(ratios)
         rows += checks

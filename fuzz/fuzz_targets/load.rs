@@ -1,12 +1,14 @@
 //! Whatever loads must be usable. The header is rebuilt, so that mutations get past the checksum.
 #![no_main]
 
-use rkhsmetamod::{MetaModel, SavedModel, ndarray::Array2};
+use rkhsmetamod::{Input, Law, Limits, MetaModel, SavedModel, ndarray::Array2};
 
 fn exercise(model: &MetaModel) {
     let x = Array2::from_shape_fn((2, model.inputs().len()), |(row, _)| row as f64);
     let _ = (model.predict(x.view()), model.predict_std(x.view()), model.summary(), model.groups());
-    let _ = model.gradient(x.view());
+    let _ = (model.gradient(x.view()), model.draws(x.view(), 2), model.suggest(2, None));
+    let _ = model.exceedance(Limits::above(0.0), 0.9).map(|event| (event.to_string(), event.sobol()));
+    let _ = model.with_inputs(&[Input::new(&model.inputs()[0].name, Law::Uniform { low: 0.0, high: 1.0 })]);
     let _ = model.grid(0, 3).map(|grid| model.effect(&[0], grid.view()));
 }
 

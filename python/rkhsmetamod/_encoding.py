@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ def decode(rows: Floats, levels: Sequence[Sequence[Any] | None]) -> list[Column]
         if known is None:
             return values.copy()
         labels: Column = np.array([*known, None], dtype=object)
-        return labels[np.nan_to_num(values, nan=len(known)).astype(int)]
+        return np.asarray(labels[np.nan_to_num(values, nan=len(known)).astype(int)])
 
     return list(map(column, rows.T, levels, strict=True))
 

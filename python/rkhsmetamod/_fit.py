@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from . import _core
 from ._arguments import Floats, count, number_list, optional_count
-from ._columns import first_cell
+from ._columns import flags_as_numbers, holds_labels
 from ._encoding import encode, settle_law
 from ._extras import require
 from ._jobs import Job
@@ -207,8 +207,8 @@ def _name_by_problem(table: Table, names: list[str] | None) -> Table:
 
 
 def _non_text_categories(table: Table, names: list[str], laws: list[Law]) -> list[str]:
-    columns = zip(names, table.columns, laws, strict=True)
-    return [name for name, cells, law in columns if law and "levels" in law and not isinstance(first_cell(cells), str)]
+    categories = [column for column, law in enumerate(laws) if law and "levels" in law]
+    return [names[column] for column in categories if not holds_labels(flags_as_numbers(table.columns[column]))]
 
 
 def _read_groups(groups: Any, names: list[str]) -> list[tuple[str, list[int]]] | None:

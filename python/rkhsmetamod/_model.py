@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class _Fitted:
         return SobolIndices._from_core(self._core.sobol(number("level", level)))
 
     def summary(self) -> str:
-        """How good the fit is, which inputs and interactions matter, how the output is spread, and what was done to the table."""
+        """How good the fit is, which inputs matter, how the output is spread, and what was done to the table."""
         with Job("summary", progress=False) as job:
             return self._core.summary(job)
 
@@ -206,7 +206,8 @@ class MetaModel(_Fitted):
     def left_out(self) -> LeftOut:
         """The runs on which `q2` was measured: all of a table under 1200 runs, and 800 to 5000 of a longer one."""
         rows, observed, predicted = zip(*self._core.left_out(), strict=True)
-        return LeftOut(*frozen([np.array(rows), np.array(observed), np.array(predicted)]))
+        weights = self._core.left_out_weights() or np.ones(len(rows))
+        return LeftOut(*frozen([np.array(values) for values in (rows, observed, predicted, weights)]))
 
     def _repr_html_(self) -> str:
         quality = f"{self.name}: {self.n_rows} runs, Q² = {self._q2_text}, noise share {self.noise_share:.1%}."
@@ -218,11 +219,15 @@ class MetaModel(_Fitted):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LeftOut:
-    """Rows of the table, their outputs, and their predictions by members that were tuned and fitted without them."""
+    """Rows of the table, their outputs, and their predictions by members that were tuned and fitted without them.
+
+    Their `weights` in `q2` are 1, unless the runs are clearly no sample of the declared laws.
+    """
 
     rows: np.typing.NDArray[np.intp]
     observed: Floats
     predicted: Floats
+    weights: Floats
 
     def __repr__(self) -> str:
         return f"LeftOut({len(self.rows)} runs)"
@@ -263,6 +268,12 @@ class MultiOutputModel(_Fitted):
         if isinstance(output, str) and output not in self.outputs:
             raise KeyError(f"{output!r} is not among the outputs {list(self.outputs)}")
         return self.outputs[output] if isinstance(output, str) else list(self.outputs.values())[output]
+
+    if not TYPE_CHECKING:  # which would take any name for valid
+
+        def __getattr__(self, name: str) -> Any:
+            hint = f"; it is for one output, as in model[0].{name}" if hasattr(MetaModel, name) else ""
+            raise AttributeError(f"a MultiOutputModel has no attribute {name!r}{hint}")
 
     def __len__(self) -> int:
         return len(self.outputs)

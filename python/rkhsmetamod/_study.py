@@ -5,6 +5,7 @@ from typing import Any
 
 from . import _core
 from ._arguments import number, read_only
+from ._core import Model
 from ._indices import SobolIndices
 from ._jobs import Job
 
@@ -39,12 +40,12 @@ class Distribution:
     mean: Estimate
     std: Estimate
     level: float
-    _model: _core.Model
+    _model: Model
     _n_threads: int | None
     _core: _core.Distribution
 
     @classmethod
-    def _of(cls, model: _core.Model, level: float, n_threads: int | None) -> Distribution:
+    def _of(cls, model: Model, level: float, n_threads: int | None) -> Distribution:
         with Job("distribution", n_threads) as job:
             core = model.distribution(level, job)
         fields = core.fields()
@@ -86,13 +87,13 @@ class Exceedance:
     probability: Estimate
     level: float
     notes: tuple[str, ...]
-    _model: _core.Model
+    _model: Model
     _n_threads: int | None
     _core: _core.Exceedance
 
     @classmethod
     def _of(
-        cls, model: _core.Model, above: float | None, below: float | None, level: float, n_threads: int | None
+        cls, model: Model, above: float | None, below: float | None, level: float, n_threads: int | None
     ) -> Exceedance:
         with Job("exceedance", n_threads) as job:
             core = model.exceedance(above, below, level, job)
@@ -103,7 +104,7 @@ class Exceedance:
     def sobol(self) -> SobolIndices:
         """The indices of the event's indicator, which say what drives it.
 
-        A rare event needs several inputs at once, so its first-order indices are small: rank by `total` or `shapley`.
+        A rare event needs several inputs at once, so its first-order indices are small: rank by `total`.
         """
         with Job("sobol", self._n_threads) as job:
             return SobolIndices._from_core(self._core.sobol(job))

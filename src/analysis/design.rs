@@ -10,7 +10,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::{
     Input, Law, Result,
-    data::normal::normal_score,
+    data::{conditions, normal::normal_score},
     error::{check_limit, require},
 };
 
@@ -21,7 +21,8 @@ const TRADES_PER_VALUE: usize = 20;
 const MAX_COMPARISONS: usize = 100_000_000;
 
 /// `count` more rows that fill the gaps in the `existing` ones, which may be none. Each input needs a declared law. NaN,
-/// and a value that its law rules out, fill no gap.
+/// and a value that its law rules out, fill no gap. An input that those rows have only at some levels of another is
+/// left out in the same way.
 pub fn extend_design(inputs: &[Input], existing: ArrayView2<f64>, count: usize, seed: u64) -> Result<Array2<f64>> {
     let values = (existing.nrows() as u128 + count as u128) * inputs.len() as u128;
     check_limit("values in a design", values, MAX_VALUES, "ask for fewer runs")?;
@@ -47,7 +48,7 @@ pub fn extend_design(inputs: &[Input], existing: ArrayView2<f64>, count: usize, 
         require!(
             taken.is_empty() || taken.iter().any(|probability| (0.0..=1.0).contains(probability)),
             "existing",
-            "has no value of {} within its law; check the order of the columns, and their units",
+            "has no value of {} within its law; check its values, their units and the order of the columns",
             input.label()
         );
         new.column_mut(column).assign(&empty_strata(&taken, count, &mut rng));
@@ -61,7 +62,8 @@ pub fn extend_design(inputs: &[Input], existing: ArrayView2<f64>, count: usize, 
         let scores = column.mapv(normal_score);
         column.assign(&input.law.at_scores(scores.view()));
     }
-    Ok(rows)
+    let conditions = conditions::find(existing, inputs, |_| true);
+    Ok(conditions::fill(rows.into(), &conditions, |condition, _| condition.blank()).into_owned())
 }
 
 /// The law's distribution function at each value. The runs that share a value of a discrete law spread over its step.

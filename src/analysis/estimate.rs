@@ -14,7 +14,9 @@ use super::{
     sampling::{Population, Side},
 };
 
-const BLOCKS: usize = 8;
+const BLOCKS: usize = 16;
+/// The points are the same at every call, so their error would not average out over studies. It counts this many times.
+const SAMPLING_MARGIN: f64 = 2.0;
 
 /// A number, and the ends of its interval.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,7 +104,7 @@ impl Histograms {
         let value = statistic(&self.whole);
         let departures: Array1<f64> = self.blocks.iter().map(|block| statistic(block) - value).collect();
         let scatter = departures.fold(0.0, |norm: f64, &departure| norm.hypot(departure));
-        let sampling = normal_margin(level) * scatter / ((BLOCKS * (BLOCKS - 1)) as f64).sqrt();
+        let sampling = SAMPLING_MARGIN * normal_margin(level) * scatter / ((BLOCKS * (BLOCKS - 1)) as f64).sqrt();
 
         // The draws are set beside the mean on their own points, so that most of the sampling error cancels.
         let base = statistic(&self.functions[0]);

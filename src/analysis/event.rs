@@ -39,14 +39,19 @@ impl Limits {
         require!(*self != Self::default(), "the limit", "is missing; give `above`, `below` or both");
         for (argument, limit) in [("above", self.above), ("below", self.below)] {
             let limit = limit.unwrap_or(0.0);
-            require!(limit.abs() <= MAX_MAGNITUDE, argument, "is {}, but must be a finite output", show(limit));
+            require!(
+                limit.abs() <= MAX_MAGNITUDE,
+                argument,
+                "is {}, but must be finite, and under {MAX_MAGNITUDE:e} in size",
+                show(limit)
+            );
         }
         if let Some((above, below)) = self.above.zip(self.below) {
             require!(
                 below < above,
                 "below",
-                "is {below} and above is {above}, so every output is past one of them; for the probability between two \
-                 limits, swap them and subtract the result from 1"
+                "is {below}, but must be under above, which is {above}: the event is an output outside the range between \
+                 them, and the probability of one inside is 1 less that"
             );
         }
         Ok(())

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis as Along};
 use rayon::prelude::*;
 
-use super::prediction::CACHED_ROWS;
+use super::{event::LEAST_PROBABILITY, prediction::CACHED_ROWS};
 use crate::{
     basis::Axis,
     data::{Variable, normal::normal_score, survey::Survey},
@@ -15,8 +15,6 @@ use crate::{
 const UNIT: f64 = 0.288_675;
 /// Every variable counts as if its total index were larger by this, so that rows that differ are never at one place.
 const LEAST_INDEX: f64 = 1e-6;
-/// A value beyond a law lies where this probability does.
-const LEAST_TAIL: f64 = 1e-9;
 
 /// How a continuous input is measured.
 #[derive(Clone, Copy, PartialEq)]
@@ -65,7 +63,9 @@ impl<'a> Metric<'a> {
         let coordinate = |value: f64| match self.ruler {
             _ if !law.is_continuous() => self.axes[column].position(value),
             Ruler::Probability => law.probability(value),
-            Ruler::Score => UNIT * normal_score(law.probability(value).clamp(LEAST_TAIL, 1.0 - LEAST_TAIL)),
+            Ruler::Score => {
+                UNIT * normal_score(law.probability(value).clamp(LEAST_PROBABILITY, 1.0 - LEAST_PROBABILITY))
+            }
         };
         vec![values.mapv(|value| coordinate(value).clamp(-1e3, 1e3))]
     }

@@ -10,7 +10,7 @@ use super::{
     event::Limits,
     metric::{Metric, Ruler, distance, nearest},
     prediction::{CACHED_ROWS, in_batches},
-    sampling::{MAX_POINTS, Sampler, Tail},
+    sampling::{MAX_POINTS, Mixture, Sampler, Tail},
 };
 use crate::{
     Monitor, Result,
@@ -25,9 +25,8 @@ const LEAST_CANDIDATES: usize = 8192;
 /// The share of the mean spread that every candidate has besides its own, since members may agree and yet be wrong.
 const SPREAD_FLOOR: f64 = 0.2;
 
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
+/// The least likely candidates, which together have this share of an event's probability, are passed over.
+const NEGLIGIBLE_SHARE: f64 = 0.02;
 
 pub(crate) struct Planner<'a> {
     pub(crate) surrogate: &'a dyn Surrogate,
@@ -52,11 +51,11 @@ impl Planner<'_> {
         let sampler = Sampler::of_laws(surrogate, survey, &inputs, &monitor.part(0.0))?;
         // Each batch has candidates of its own, or its runs would share their idle inputs with the last one's.
         let seed = (survey.rows + survey.dropped_rows.len()) as u32;
-        let size = (CANDIDATES_PER_RUN * count)
-            .next_power_of_two()
-            .clamp(knob("N", LEAST_CANDIDATES as f64) as usize, MAX_POINTS);
+        let size = (CANDIDATES_PER_RUN * count).next_power_of_two().clamp(LEAST_CANDIDATES, MAX_POINTS);
         let tails = goal.map_or(&[][..], |goal| &goal.tails);
-        let (mut scores, weights) = sampler.weighted_scores(surrogate, tails, (size, seed), monitor)?;
+        let mixture = Mixture::towards(tails, surrogate, &sampler, monitor)?;
+        let mut scores = mixture.sample(&sampler, size, seed);
+        let weights = mixture.weights(scores.view());
         let is_slotted = self.keep_table_laws(&sampler, &mut scores, count, seed);
         let x = sampler.rows_at(scores.view());
 
@@ -75,10 +74,8 @@ impl Planner<'_> {
             let best = merits.enumerate().filter(|(_, merit)| *merit > 0.0).max_by(|(_, a), (_, b)| a.total_cmp(b));
             let Some((best, _)) = best else {
                 let found = chosen.len();
-                return Err(invalid!(
-                    "count",
-                    "is {count}, but the laws offer only {found} new runs that are not likely to fail"
-                ));
+                let others = if places.failed.contains(&true) { " that are not likely to fail" } else { "" };
+                return Err(invalid!("count", "is {count}, but the laws offer only {found} new runs{others}"));
             };
             chosen.push(best);
             Zip::from(&mut distances)
@@ -110,17 +107,28 @@ impl Planner<'_> {
         };
         let (values, spreads): (Vec<f64>, Vec<f64>) =
             in_batches(x, CACHED_ROWS, 1, &self.monitor.part(0.5), of_batch)?.into_iter().unzip();
-        let mut spreads = Array1::from(spreads);
-        let usual = spreads.mean().expect("there are candidates").max(1e-150);
-        spreads.mapv_inplace(|spread| spread / usual + knob("FL", SPREAD_FLOOR));
-        let Some(goal) = goal else { return Ok(spreads.powf(knob("A", 0.5))) };
-        let (k, a, b) = (knob("K", 2.0), knob("B", 0.5), knob("W", 1.0));
-        Ok(Zip::from(&values).and(&spreads).and(weights).map_collect(|&value, spread, weight| {
-            let score = (goal.limits.excess(value) / usual / spread).clamp(-1e30, 1e30);
-            // The tail is a power, and not the normal one, so that a branch that no run has shown still draws runs.
-            let doubt = (1.0 + score * score).powf(-k);
-            (weight.powf(b) * doubt).powf(a)
-        }))
+        let spreads = Array1::from(spreads).mapv_into(|spread| spread.max(1e-150));
+        let Some(Goal { limits, .. }) = goal else {
+            let usual = spreads.mean().expect("there are candidates");
+            return Ok((spreads / usual + SPREAD_FLOOR).sqrt());
+        };
+        let scores = Zip::from(&values).and(&spreads).map_collect(|&value, spread| limits.excess(value) / spread);
+        // The tail is a power, and not the normal one, so that a branch that no run has shown still draws runs.
+        let mut needs = weights.sqrt() / scores.mapv(|score| 1.0 + score.powi(2).min(1e60));
+
+        // Runs far out in the laws may have wild outputs, which would spoil the fit and settle nothing.
+        let mass = |sign: f64| {
+            scores.iter().zip(weights).filter(|(score, _)| sign * **score > -1.0).map(|(_, weight)| weight).sum::<f64>()
+        };
+        let mut negligible = NEGLIGIBLE_SHARE * mass(1.0).min(mass(-1.0));
+        for candidate in (0..weights.len()).sorted_by(|&a, &b| weights[a].total_cmp(&weights[b])) {
+            negligible -= weights[candidate];
+            if negligible < 0.0 {
+                break;
+            }
+            needs[candidate] = 0.0;
+        }
+        Ok(needs)
     }
 
     /// For each row, 0 if the nearest run failed, and else 1. Only the inputs that drive failures count, if any are known.

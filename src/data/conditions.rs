@@ -31,7 +31,7 @@ pub(crate) struct Condition {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Written {
     Nan,
-    Filler,
+    Filler(f64),
     /// A value that the input could really have. It is kept, and so is any other number given for a prediction.
     Default,
 }
@@ -46,12 +46,21 @@ impl Condition {
         if self.written == Written::Default && !cell.is_nan() { cell } else { self.stand_in }
     }
 
+    /// What the table holds in such a cell.
+    pub(crate) fn blank(&self) -> f64 {
+        match self.written {
+            Written::Nan => f64::NAN,
+            Written::Filler(filler) => filler,
+            Written::Default => self.stand_in,
+        }
+    }
+
     pub(crate) fn describe(&self, inputs: &[Input]) -> String {
         let switch = &inputs[self.switch];
         let values = self.off.iter().map(|&value| switch.show(value)).collect_vec();
         let state = match self.written {
             Written::Nan => "is empty, and taken not to apply,".to_owned(),
-            Written::Filler => "does not apply".to_owned(),
+            Written::Filler(_) => "does not apply".to_owned(),
             Written::Default => format!("is always {}", inputs[self.column].show(self.stand_in)),
         };
         format!("{} {state} where {} is {}", inputs[self.column].name, switch.name, list(&values, 5))
@@ -196,7 +205,7 @@ impl Finder<'_> {
         let (written, stand_in) = if blank.is_nan() {
             (Written::Nan, median)
         } else if (low - blank).max(blank - high) > NEAR * (high - low) {
-            (Written::Filler, median)
+            (Written::Filler(blank), median)
         } else {
             (Written::Default, blank)
         };
@@ -208,7 +217,7 @@ impl Finder<'_> {
 }
 
 /// The conditions that a table shows. A number is taken for a filler only in columns that `may_have_filler`.
-pub(super) fn find(
+pub(crate) fn find(
     x: ArrayView2<f64>,
     inputs: &[Input],
     may_have_filler: impl Fn(usize) -> bool + Sync,

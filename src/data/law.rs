@@ -7,6 +7,7 @@ use super::normal::normal_probability;
 use crate::{
     Result,
     error::{MAX_MAGNITUDE, check_limit, invalid, require, show},
+    linalg::running_sums,
 };
 
 /// A continuous law is tabulated at this many normal scores, evenly spaced between ±`REACH`.
@@ -304,10 +305,7 @@ impl Rule {
 
     /// The probability of not exceeding each value.
     pub(crate) fn cumulative(&self) -> impl Iterator<Item = f64> {
-        self.weights.iter().scan(0.0, |sum, weight| {
-            *sum += weight;
-            Some(*sum)
-        })
+        running_sums(&self.weights)
     }
 
     pub(crate) fn quantile(&self, probability: f64) -> f64 {

@@ -131,6 +131,11 @@ impl Survey {
         self.variables[variable].joint.is_some() && !self.variables[variable].group.independent
     }
 
+    /// Whether a column varies as the table has it.
+    pub(crate) fn is_observed(&self, column: usize) -> bool {
+        !self.inputs[column].law.is_declared() || self.is_tied(Variable::owners(&self.variables)[column])
+    }
+
     /// The columns that vary on their own, with a law that was read off the table.
     pub(crate) fn undeclared(&self) -> Vec<usize> {
         let free = (0..self.variables.len()).filter(|&variable| !self.is_tied(variable));

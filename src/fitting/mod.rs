@@ -2,6 +2,7 @@
 
 mod assembly;
 mod assessment;
+mod balancing;
 mod band;
 mod consensus;
 #[cfg(test)]

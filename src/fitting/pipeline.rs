@@ -4,7 +4,7 @@ use ndarray::{ArrayView1, ArrayView2};
 
 use super::{
     FitOptions,
-    assessment::{accuracy, accuracy_of_mean, is_plausible, is_proven, resolution},
+    assessment::{accuracy_of_mean, is_plausible, is_proven, resolution},
     band::unresolved,
     expansion::Search,
     folds::Folds,
@@ -82,7 +82,7 @@ pub(super) fn fit_output(
     if verdict == Verdict::Tentative && !is_plausible(&assembly) {
         return Ok(fit_of_mean(response));
     }
-    let accuracy = accuracy(response, &sample, &stack, verdict, &assembly);
+    let accuracy = arena.accuracy(&stack, verdict, &assembly, monitor)?;
     // 5. The terms are integrated, once and for all.
     let resolution = resolution(&stack, &sample, folds.count_units(), assembly.model_error);
     let inflation = Inflation { widening: assembly.widening, resolution };

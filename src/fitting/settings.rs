@@ -101,6 +101,30 @@ settings! {
         tentative_error: f64 = 0.15,
     }
 
+    /// How runs that were chosen are weighed back to the laws.
+    BALANCING: BalancingSettings {
+        /// The points that stand for the laws.
+        points: usize = 1024,
+        /// A value is ranked among so many of their quantiles.
+        quantiles: usize = 64,
+        /// Ranks are blurred over this share of a standard deviation, or they would magnify the fit's noise on a plateau.
+        blur: f64 = 0.2,
+        /// Only so many leading inputs have traits.
+        inputs: usize = 20,
+        /// The degree of an input's traits, which tells its middle from its ends.
+        input_degree: usize = 2,
+        /// That of the prediction's and the steepness's.
+        degree: usize = 4,
+        /// A trait that varies less under the laws is constant there.
+        least_deviation: f64 = 1e-6,
+        /// The chance that random runs are weighed, which does them little harm.
+        false_alarm: f64 = 0.002,
+        /// The prior precision of θ. A trait is balanced only as far as some runs can show it.
+        ridge: f64 = 4.0,
+        /// The search's budget.
+        evaluations: usize = 100,
+    }
+
     /// A committee's draws.
     DRAWS: DrawSettings {
         /// The most runs whose residuals they hold, which bounds their size.

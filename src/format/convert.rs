@@ -143,7 +143,7 @@ fields!(Step { offset, height, load });
 fields!(Bounds { low, high });
 fields!(Band { features, weights, intercept, range, scores, unresolved, reaches });
 fields!(Reach { column, scale, span, variance });
-fields!(Accuracy { verdict, q2, noise_share, widening, left_out });
+fields!(Accuracy { verdict, q2, noise_share, widening, left_out, weights });
 fields!(Unlisted { total, shapley });
 fields!(DominantRun { row, value, share });
 fields!(PenalizedFit { form, term_fits, norm_h, mu, gamma, mu_v, gamma_v, rss, criterion, convergence });
@@ -154,7 +154,7 @@ variants!(Law {
     Observed, Uniform { low, high }, Quantiles(values), Discrete { values, probabilities },
     Categorical { levels, probabilities }
 });
-variants!(Written { Nan, Filler, Default });
+variants!(Written { Nan, Filler(filler), Default });
 variants!(Cause { Gap { from, to, probability }, FewValues(count), UnseenLevels, OneAtATime, Combinations });
 variants!(Scale { Numeric { origin, width, bend }, Levels(positions) });
 variants!(Break { Jump { from, to }, Kink { at } });
@@ -181,18 +181,7 @@ macro_rules! model_fields {
         }
     };
 }
-model_fields!(
-    name,
-    standardization,
-    member,
-    bounds,
-    accuracy,
-    band,
-    indices,
-    dominant_runs,
-    fitted_variance,
-    layout
-);
+model_fields!(name, standardization, member, bounds, accuracy, band, indices, dominant_runs, fitted_variance, layout);
 
 impl Recorded for MultiOutputModel {
     type Record = Vec<record::MetaModel>;

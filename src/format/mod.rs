@@ -23,6 +23,7 @@ pub const FORMAT_VERSION: u32 = 2;
 /// A model of any kind that can be saved.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "there is one for each file, and a box would change the public type")]
 pub enum SavedModel {
     /// From [`fit`](crate::fit).
     Meta(MetaModel),

@@ -150,7 +150,7 @@ pub(super) struct Component {
     pub(super) profile: std::ops::Range<usize>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 pub(super) struct Accuracy {
     pub(super) verdict: Verdict,
     pub(super) q2: f64,

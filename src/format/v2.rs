@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 pub(super) use super::v1::{
-    Accuracy, Array, Axis, Break, Component, Convergence, Curve, Expansion, Form, Grams, Input, KernelForm, Law,
-    Matrix, PenalizedFit, Rule, Scale, Standardization, Vector, Verdict,
+    Array, Axis, Break, Component, Convergence, Curve, Expansion, Form, Grams, Input, KernelForm, Law, Matrix,
+    PenalizedFit, Rule, Scale, Standardization, Vector, Verdict,
 };
 use super::{convert::Recorded, v1};
 use crate::{
@@ -33,6 +33,17 @@ pub(super) struct MetaModel {
     pub(super) dominant_runs: Vec<DominantRun>,
     pub(super) fitted_variance: Option<f64>,
     pub(super) layout: Layout,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Accuracy {
+    pub(super) verdict: Verdict,
+    pub(super) q2: f64,
+    pub(super) noise_share: f64,
+    pub(super) widening: f64,
+    /// The row, its output and its prediction.
+    pub(super) left_out: Vec<(usize, f64, f64)>,
+    pub(super) weights: Vec<f64>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -204,7 +215,7 @@ pub(super) struct Condition {
 #[derive(Serialize, Deserialize)]
 pub(super) enum Written {
     Nan,
-    Filler,
+    Filler(f64),
     Default,
 }
 
@@ -274,6 +285,7 @@ impl From<v1::MetaModel> for MetaModel {
         let runs = model.accuracy.left_out.iter().map(|&(row, observed, _)| (row, observed));
         let dominant =
             outliers::dominant_runs(runs, model.setting.rows, standardization::Standardization { offset, scale });
+        let v1::Accuracy { verdict, q2, noise_share, widening, left_out } = model.accuracy;
         let v1::Indices { terms, first, total, whole, resolution } = model.indices;
         Self {
             survey: Some(model.setting.into()),
@@ -283,8 +295,8 @@ impl From<v1::MetaModel> for MetaModel {
             standardization: model.standardization,
             member: Member::Expansion(model.expansion),
             bounds: bounds::Bounds::NONE.to_record(),
-            band: band::Band::normal(1.0 - model.accuracy.q2).to_record(),
-            accuracy: model.accuracy,
+            band: band::Band::normal(1.0 - q2).to_record(),
+            accuracy: Accuracy { verdict, q2, noise_share, widening, left_out, weights: Vec::new() },
             indices: Indices { terms, unlisted: Unlisted::default(), first, total, whole, resolution },
             dominant_runs: dominant
                 .iter()

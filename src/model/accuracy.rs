@@ -20,6 +20,8 @@ pub(crate) struct Accuracy {
     pub(crate) widening: f64,
     /// As [`MetaModel::left_out`](super::MetaModel::left_out) gives it.
     pub(crate) left_out: Vec<(usize, f64, f64)>,
+    /// One for each of those runs, or none if they count alike.
+    pub(crate) weights: Vec<f64>,
 }
 
 impl Accuracy {

@@ -51,7 +51,7 @@ impl MetaModel {
         mean.upper += unknown * surprise;
         std.lower = std.lower.max(0.0) * (1.0 - unknown).sqrt();
         std.upper = std.upper.hypot(unknown.sqrt() * surprise);
-        Ok(Distribution { mean: self.bounded(mean), std, level, model: self.clone(), histograms })
+        Ok(Distribution { mean: self.bounded(mean, false), std, level, model: self.clone(), histograms })
     }
 
     fn histograms(&self, tails: &[Tail], monitor: &Monitor) -> Result<Histograms> {
@@ -64,9 +64,11 @@ impl MetaModel {
         MAX_VARIANCE_RATIO.sqrt() * std.max(self.standardization.scale.abs())
     }
 
-    fn bounded(&self, Estimate { value, lower, upper }: Estimate) -> Estimate {
-        let [value, lower, upper] = [value, lower, upper].map(|end| self.bounds.clamp(end));
-        Estimate { value, lower, upper }
+    /// A bound that is a guess does not hold for the interval of what `is_rare`, nor where runs are lacking.
+    fn bounded(&self, Estimate { value, lower, upper }: Estimate, is_rare: bool) -> Estimate {
+        let bounds = if is_rare || !self.survey.blind_spots.is_empty() { self.firm_bounds() } else { self.bounds };
+        let value = self.bounds.clamp(value);
+        Estimate { value, lower: bounds.clamp(lower).min(value), upper: bounds.clamp(upper).max(value) }
     }
 }
 
@@ -103,7 +105,7 @@ impl Distribution {
             estimate.upper =
                 shifted(unknown).map_or(f64::MAX, |own| own.upper).clamp(estimate.upper, estimate.upper + reach);
         }
-        Ok(model.bounded(estimate))
+        Ok(model.bounded(estimate, beyond * (model.rows() as f64) < 1.0))
     }
 
     /// The output's name.

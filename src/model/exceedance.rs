@@ -1,9 +1,10 @@
 //! The probability that a model's output passes a limit, and what drives that.
 
-use super::{MetaModel, output::Output};
+use super::{MetaModel, output::Output, threshold::Thresholds};
 use crate::{
     Estimate, Limits, Monitor, Result, SobolIndices,
     analysis::{
+        band::normal_margin,
         check_level,
         estimate::Histograms,
         event::LEAST_PROBABILITY,
@@ -24,6 +25,7 @@ pub struct Exceedance {
     /// The probability of the intervals.
     pub level: f64,
     pub(crate) model: MetaModel,
+    pub(crate) thresholds: Thresholds,
     sampler: Sampler,
     population: Population,
 }
@@ -41,26 +43,31 @@ impl MetaModel {
         check_level(level)?;
         let output = Output::new(self);
         let sampler = output.sampler(monitor)?;
-        let tails = limits.tails(&output, &sampler, monitor)?;
+        let thresholds = self.thresholds(limits);
+        let tails = thresholds.limits.tails(&output, &sampler, monitor)?;
         let population = Population::new(&output, &sampler, &tails, monitor)?;
+        let holds = |value: f64| thresholds.limits.holds(value);
         let Estimate { value, lower, upper } =
-            Histograms::new(&population).estimate(level, |own| own.probability(|value| limits.holds(value)));
+            Histograms::new(&population).estimate(level, |own| own.probability(holds));
         let open = self.unknown_share(level) + LEAST_PROBABILITY;
-        let probability = Estimate { value, lower: (lower - open).max(0.0), upper: (upper + open).min(1.0) };
-        Ok(Exceedance { probability, limits, level, model: self.clone(), sampler, population })
+        let margin = |own: f64| own.hypot(normal_margin(level) * thresholds.error) + open;
+        let lower = (value - margin(value - lower)).max(0.0);
+        let upper = (value + margin(upper - value)).min(1.0);
+        let probability = Estimate { value, lower, upper };
+        Ok(Exceedance { probability, limits, level, model: self.clone(), thresholds, sampler, population })
     }
 }
 
 impl Exceedance {
     /// The Sobol indices of the event's indicator. A rare event needs several inputs at once, so its first-order indices
-    /// are small: rank by the total or the Shapley ones. Only main effects are listed as terms.
+    /// are small: rank by the total ones. Only main effects are listed as terms.
     pub fn sobol(&self) -> Result<SobolIndices> {
         self.sobol_monitored(&Monitor::default())
     }
 
     /// [`sobol`](Self::sobol), with progress and cancellation.
     pub fn sobol_monitored(&self, monitor: &Monitor) -> Result<SobolIndices> {
-        let Self { probability, limits, level, model, sampler, population } = self;
+        let Self { probability, level, model, thresholds, sampler, population, .. } = self;
         require!(
             probability.value > 0.0 && probability.value < 1.0,
             "the event",
@@ -68,13 +75,13 @@ impl Exceedance {
             if probability.value == 0.0 { "never" } else { "always" }
         );
         let names = model.survey.variable_names();
-        let holds = |value: f64| limits.holds(value);
+        let holds = |value: f64| thresholds.limits.holds(value);
         let output = Output::new(model);
         let posterior =
             event_posterior(&output, (sampler, population), &holds, probability.value, names.len(), monitor)?;
         let mut indices = posterior.indices(names, *level, &model.detection_limits())?;
         // The unknown share counts against the event's own probability, and not against 1.
-        let unknown = model.unknown_share(*level);
+        let unknown = model.unknown_share(*level) + thresholds.error;
         let share = unknown / (unknown + probability.value.min(1.0 - probability.value));
         indices.leave_open(share, |variable| model.survey.may_matter(variable));
         Ok(indices)

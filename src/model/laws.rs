@@ -40,6 +40,9 @@ impl MetaModel {
         }
         let fitted_variance = self.fitted_variance.or(Some(self.indices.variance()));
         let mut model = Self { survey: Arc::new(survey), member: Arc::new(member), fitted_variance, ..self.clone() };
+        if !model.survey.blind_spots.is_empty() {
+            model.bounds = self.firm_bounds();
+        }
         if matches!(self.accuracy.verdict, Verdict::Fitted | Verdict::Tentative) {
             let resolution = self.indices.resolution / self.narrowing().sqrt();
             let inflation = Inflation { widening: self.accuracy.widening, resolution };

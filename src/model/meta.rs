@@ -96,6 +96,12 @@ impl MetaModel {
         &self.accuracy.left_out
     }
 
+    /// Where the runs are clearly no sample of the declared laws, as after [`suggest`](Self::suggest), the weight that
+    /// [`q2`](Self::q2) gives each of those [left out](Self::left_out). Their mean is 1.
+    pub fn left_out_weights(&self) -> Option<&[f64]> {
+        Some(&self.accuracy.weights[..]).filter(|weights| !weights.is_empty())
+    }
+
     /// The posterior mean Sobol indices, with central intervals of the given probability. Where the runs leave part of
     /// the inputs' laws unexplored, the intervals allow for anything there.
     pub fn sobol(&self, level: f64) -> Result<SobolIndices> {
@@ -122,10 +128,26 @@ impl MetaModel {
         open_share(&self.survey.blind_spots)
     }
 
+    /// The bounds that runs rest on. Any other is a guess from their sign, which says nothing of what is rarer than a run.
+    pub(super) fn firm_bounds(&self) -> Bounds {
+        let reached = Bounds::of(self.left_out().iter().map(|(_, observed, _)| observed));
+        Bounds {
+            low: if reached.low == self.bounds.low { reached.low } else { Bounds::NONE.low },
+            high: if reached.high == self.bounds.high { reached.high } else { Bounds::NONE.high },
+        }
+    }
+
+    /// Whether a number that the output depends on has the law of the table, which ends at its last run.
+    pub(crate) fn lacks_tails(&self) -> bool {
+        let is_used_number =
+            |column: usize| self.inputs()[column].law.levels().is_none() && self.survey.is_observed(column);
+        self.member.surrogate().used_inputs().into_iter().any(is_used_number)
+    }
+
     /// The share of the laws in which the output may be anything, for intervals of this probability.
     pub(super) fn unknown_share(&self, level: f64) -> f64 {
         let unseen = match self.accuracy.verdict {
-            Verdict::Fitted => 0.0,
+            Verdict::Fitted => f64::from(self.lacks_tails()) / (self.rows() as f64 + 1.0),
             // So much could have been missed by every run.
             Verdict::Constant => 1.0 - ((1.0 - level) / 2.0).powf(1.0 / self.survey.held_out_units.max(1) as f64),
             Verdict::Tentative | Verdict::Unexplained => 1.0,
@@ -143,6 +165,7 @@ impl MetaModel {
             && self.standardization.offset.is_finite()
             && self.standardization.scale.is_finite()
             && !self.left_out().is_empty()
+            && self.left_out_weights().is_none_or(|weights| weights.len() == self.left_out().len())
             && self.fitted_variance.is_none_or(f64::is_finite)
             && self.member.is_sound()
             && self.band.is_sound(&self.inputs().iter().map(levels).collect::<Vec<_>>())

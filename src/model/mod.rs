@@ -12,6 +12,7 @@ mod multi;
 mod output;
 mod prediction;
 mod suggestion;
+mod threshold;
 
 pub(crate) use accuracy::{Accuracy, Verdict};
 pub use distribution::Distribution;

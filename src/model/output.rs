@@ -24,6 +24,7 @@ pub(super) struct Output<'a> {
     model: &'a MetaModel,
     /// Draws × the member's draws.
     factors: Array2<f64>,
+    bounds: Bounds,
 }
 
 impl<'a> Output<'a> {
@@ -32,13 +33,18 @@ impl<'a> Output<'a> {
         let own = model.member.draw_count();
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
         let factor = || rng.sample::<f64, _>(StandardNormal) / (own as f64).sqrt();
-        Self { model, factors: Array2::from_shape_simple_fn((count, own), factor) }
+        Self { model, factors: Array2::from_shape_simple_fn((count, own), factor), bounds: model.bounds }
     }
 
-    /// With the draws that set intervals.
+    /// With the draws that set intervals, and only the [firm bounds](MetaModel::firm_bounds).
     pub(super) fn new(model: &'a MetaModel) -> Self {
         let Self { factors, .. } = Self::with_draws(model, MIRRORED_DRAWS);
-        Self { model, factors: concatenate![Along(0), factors, -&factors].as_standard_layout().into_owned() }
+        let factors = concatenate![Along(0), factors, -&factors].as_standard_layout().into_owned();
+        Self { model, factors, bounds: model.firm_bounds() }
+    }
+
+    fn output(&self, standardized: f64) -> f64 {
+        self.bounds.clamp(self.model.standardization.undo(standardized))
     }
 
     /// Of the inputs that it depends on.
@@ -57,11 +63,11 @@ impl Surrogate for Output<'_> {
     }
 
     fn values(&self, x: ArrayView2<f64>) -> Vec<f64> {
-        self.model.member.surrogate().values(x).into_iter().map(|value| self.model.output(value)).collect()
+        self.model.member.surrogate().values(x).into_iter().map(|value| self.output(value)).collect()
     }
 
     fn gradient(&self, x: ArrayView2<f64>) -> Array2<f64> {
-        let MetaModel { survey, member, bounds, standardization, .. } = self.model;
+        let MetaModel { survey, member, standardization, .. } = self.model;
         let mut gradient = member.surrogate().gradient(x);
         for condition in survey.conditions.iter().filter(|condition| condition.written != Written::Default) {
             for (row, slope) in x.rows().into_iter().zip(gradient.column_mut(condition.column)) {
@@ -70,9 +76,9 @@ impl Surrogate for Output<'_> {
                 }
             }
         }
-        if *bounds != Bounds::NONE {
+        if self.bounds != Bounds::NONE {
             for (mut slopes, mean) in gradient.rows_mut().into_iter().zip(member.surrogate().values(x)) {
-                slopes *= f64::from(bounds.holds(standardization.undo(mean)));
+                slopes *= f64::from(self.bounds.holds(standardization.undo(mean)));
             }
         }
         gradient * standardization.scale
@@ -88,11 +94,11 @@ impl Surrogate for Output<'_> {
         let (means, own) = model.member.surrogate().values_and_draws(x);
         let spreads = standard_deviations(&own);
         let stretches = model.stds(x, &means, &spreads) / aview1(&spreads).mapv(|spread| spread.max(1e-150));
-        let values: Array1<f64> = means.iter().map(|&mean| model.output(mean)).collect();
+        let values: Array1<f64> = means.iter().map(|&mean| self.output(mean)).collect();
         let mut draws = product(self.factors.view(), (own * stretches).view());
         for draw in draws.rows_mut() {
             Zip::from(draw).and(&means).and(&values).for_each(|draw, mean, value| {
-                *draw = model.output(mean + *draw) - value;
+                *draw = self.output(mean + *draw) - value;
             });
         }
         (values.to_vec(), draws)

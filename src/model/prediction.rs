@@ -30,7 +30,7 @@ impl MetaModel {
     }
 
     /// In the output's own units, and within its bounds.
-    pub(super) fn output(&self, standardized: f64) -> f64 {
+    fn output(&self, standardized: f64) -> f64 {
         self.bounds.clamp(self.standardization.undo(standardized))
     }
 

@@ -7,7 +7,7 @@ use super::{MetaModel, output::Output};
 use crate::{
     Limits, Monitor, Result,
     analysis::suggestion::{Goal, Planner},
-    data::conditions::{Written, fill},
+    data::conditions::fill,
     error::{invalid, list, require},
 };
 
@@ -15,8 +15,8 @@ const MAX_SUGGESTED: usize = 10_000;
 
 impl MetaModel {
     /// `count` × [`inputs`](Self::inputs): new and distinct runs that lower the error most, the most useful first. With
-    /// `limits`, they settle that [`exceedance`](Self::exceedance) instead. They keep away from runs that failed, and have
-    /// NaN for an input that does not apply.
+    /// `limits`, they settle that [`exceedance`](Self::exceedance) instead. They keep away from runs that failed, and write
+    /// an input that does not apply as the table did.
     ///
     /// They are no sample of the laws. The laws must therefore be declared, here and in the next fit.
     pub fn suggest(&self, count: usize, limits: Option<Limits>) -> Result<Array2<f64>> {
@@ -41,21 +41,15 @@ impl MetaModel {
         self.check_laws_are_declared()?;
 
         let output = Output::new(self);
-        let tails =
-            |limits: Limits| Ok(Goal { tails: limits.tails(&output, &output.sampler(monitor)?, monitor)?, limits });
-        let goal: Result<Option<Goal>> = limits.map(tails).transpose();
+        let goal = |limits: Limits| -> Result<Goal> {
+            let limits = self.thresholds(limits).limits;
+            Ok(Goal { tails: limits.tails(&output, &output.sampler(monitor)?, monitor)?, limits })
+        };
+        let goal = limits.map(goal).transpose()?;
         let intervals = self.sobol(0.5)?.total_interval.expect("a posterior");
         let planner = Planner { surrogate: &output, survey, places, totals: intervals.column(1).to_vec(), monitor };
-        let runs = planner.suggest(count, goal?.as_ref())?;
-        let absent =
-            fill(
-                runs.into(),
-                &survey.conditions,
-                |condition, value| {
-                    if condition.written == Written::Default { value } else { f64::NAN }
-                },
-            );
-        Ok(absent.into_owned())
+        let runs = planner.suggest(count, goal.as_ref())?;
+        Ok(fill(runs.into(), &survey.conditions, |condition, _| condition.blank()).into_owned())
     }
 
     fn check_laws_are_declared(&self) -> Result<()> {

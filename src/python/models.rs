@@ -77,6 +77,10 @@ model_handle!(Model, "Model", MetaModel, {
         self.0.left_out().to_vec()
     }
 
+    fn left_out_weights(&self) -> Option<Vec<f64>> {
+        self.0.left_out_weights().map(<[_]>::to_vec)
+    }
+
     fn grid<'py>(&self, py: Python<'py>, input: usize, count: usize) -> PyResult<Matrix<'py>> {
         Ok(self.0.grid(input, count)?.into_pyarray(py))
     }

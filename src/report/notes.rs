@@ -211,7 +211,9 @@ impl MetaModel {
 
     pub(super) fn remarks(&self) -> Vec<String> {
         let changed = "The laws were changed after the fit. Q² and the noise share are those under the fit's own.";
-        self.fitted_variance.map(|_| changed.to_owned()).into_iter().chain(self.survey.remarks()).collect()
+        let weighed = "The runs are no sample of the declared laws, so Q² weighs them back to those.";
+        let own = [self.fitted_variance.map(|_| changed), self.left_out_weights().map(|_| weighed)];
+        own.into_iter().flatten().map(str::to_owned).chain(self.survey.remarks()).collect()
     }
 
     pub(super) fn cautions(&self) -> Vec<String> {

@@ -54,17 +54,23 @@ impl Exceedance {
         let past = model.left_out().iter().filter(|(_, observed, _)| self.limits.holds(*observed)).count();
         if is_rare && (past == 0 || past == model.left_out().len()) {
             notes.push(
-                "The runs all lie on one side of the limit, so this rests on extrapolation, and misses any cause that no \
+                "Hardly a run lies beyond the limit, so this rests on extrapolation, and misses any cause that no \
                  run shows. `suggest` with this limit gives runs that test it."
                     .to_owned(),
             );
         }
-        if is_rare && !model.survey.undeclared().is_empty() {
+        if is_rare && model.lacks_tails() {
             notes.push(
                 "Laws that are read off the table end at its last run. Declare them for an event this rare.".to_owned(),
             );
         }
-        if model.noise_share() > NOTABLE_NOISE {
+        if self.thresholds.error > 0.0 {
+            notes.push(
+                "Many runs have one value next to the limit, which a smooth fit blurs. The fit is therefore cut where as \
+                 many runs are predicted past it as were past the limit."
+                    .to_owned(),
+            );
+        } else if model.noise_share() > NOTABLE_NOISE {
             let share = 100.0 * model.noise_share();
             notes.push(format!(
                 "This is of the output without its noise, which is {share:.0}% of the variance of the runs."

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from .._indices import SobolIndices
 from .._model import MultiOutputModel
+from .._study import Exceedance
 from ._axes import draw_lines, heat_map, new_axes, text
 
 
@@ -20,7 +21,10 @@ def _largest(source: Any, top: int | None) -> tuple[SobolIndices, list[int]]:
 
 
 def indices(source: Any, *, top: int | None = None, ax: Axes | None = None) -> Axes:
-    """First-order and total indices of a model, or of `SobolIndices`, with their intervals. `top` keeps the largest."""
+    """First-order and total indices of a model, an `Exceedance` or `SobolIndices`, with their intervals.
+
+    `top` keeps the largest.
+    """
     found, order = _largest(source, top)
     many, rows = len(order) > 20, np.arange(len(order))
     ax = new_axes(ax, 7, 1.4 + len(order) * (0.2 if many else 0.42))
@@ -34,6 +38,9 @@ def indices(source: Any, *, top: int | None = None, ax: Axes | None = None) -> A
     ax.set_yticks(rows, labels, fontsize="small" if many else None)
     ax.set(xlabel="share of the variance", xlim=(0, None), ylim=(len(order) - 0.4, -0.6))
     ax.legend(loc="lower right", frameon=False)
+    if isinstance(source, Exceedance):
+        ax.set_xlabel("share of the event's variance")
+        ax.set_title(text(f"What drives {source.event}", 60), fontsize="medium")
     return ax
 
 

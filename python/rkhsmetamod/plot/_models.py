@@ -11,7 +11,7 @@ from .._tables import Column
 from ._axes import new_axes, text
 
 
-def _single(model: Any) -> MetaModel:
+def single(model: Any) -> MetaModel:
     if not isinstance(model, MetaModel):
         raise TypeError(f"this plot needs the MetaModel of one output, such as model[0], but was given {model!r}")
     return model
@@ -39,7 +39,7 @@ def _positions(axis: Axis, name: str, grid: Column) -> Column:
 
 def main_effect(model: MetaModel, name: str | int, *, level: float = 0.9, ax: Axes | None = None) -> Axes:
     """How the output departs from its mean with one input, the others averaged out, with a band."""
-    effect, ax = _single(model).effect(name, points=201, level=level), new_axes(ax)
+    effect, ax = single(model).effect(name, points=201, level=level), new_axes(ax)
     (grid,) = effect.grid
     x = _positions(ax.xaxis, effect.term[0], grid)
     ax.axhline(0, color="0.7", linewidth=0.8)
@@ -56,7 +56,7 @@ def pair_surface(
     model: MetaModel, first: str | int, second: str | int, *, alone: bool = False, ax: Axes | None = None
 ) -> Axes:
     """The joint effect of two inputs, the others averaged out. `alone` leaves out their main effects."""
-    effect, ax = _single(model).effect((first, second), points=61), new_axes(ax)
+    effect, ax = single(model).effect((first, second), points=61), new_axes(ax)
     values = effect.values
     if not alone:
         values = values + model.effect(first, points=61).values[:, None] + model.effect(second, points=61).values
@@ -71,7 +71,7 @@ def pair_surface(
 
 def left_out(model: MetaModel, *, ax: Axes | None = None) -> Axes:
     """Each run's cross-validated prediction against its observation."""
-    runs, ax = _single(model).left_out(), new_axes(ax, 5, 4.8)
+    runs, ax = single(model).left_out(), new_axes(ax, 5, 4.8)
     ax.scatter(runs.observed, runs.predicted, s=14 if len(runs.rows) < 500 else 6, alpha=0.6, linewidths=0)
     ax.axline((runs.observed.mean(),) * 2, slope=1, color="0.4", linewidth=0.8)
     ax.set(

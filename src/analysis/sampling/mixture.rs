@@ -5,8 +5,12 @@
 use itertools::Itertools;
 use ndarray::{Array1, Array2, ArrayView2, Axis};
 
-use super::{Sampler, node_at, sobol};
-use crate::linalg::product;
+use super::{Sampler, Tail, node_at, sobol};
+use crate::{
+    Monitor, Result,
+    linalg::{product, running_sums},
+    surrogate::Surrogate,
+};
 
 const MAX_MODES: usize = 12;
 const EM_STEPS: usize = 10;
@@ -18,7 +22,7 @@ const WIDE_SHARE: f64 = 0.15;
 /// How far towards a mode a component lies, and its share. The nearer ones serve draws whose tail is larger.
 const APPROACHES: [(f64, f64); 3] = [(1.0, 0.45), (0.8, 0.12), (0.55, 0.08)];
 
-pub(super) struct Mixture {
+pub(crate) struct Mixture {
     /// Components × marginals.
     centres: Array2<f64>,
     deviations: Array1<f64>,
@@ -30,10 +34,18 @@ impl Mixture {
         Self { deviations: Array1::ones(shares.len()), centres, shares }
     }
 
-    /// For the particles of some tails. Without any, it is the laws.
-    pub(super) fn towards(tails: &[Array2<f64>], marginals: usize) -> Self {
+    /// Most of it lies in or near these tails. Without any, it is the laws.
+    pub(crate) fn towards(
+        tails: &[Tail],
+        surrogate: &dyn Surrogate,
+        sampler: &Sampler,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let marginals = sampler.marginals.len();
+        let tails = if marginals == 0 { &[] } else { tails };
         let mut mixture = Self::of_unit_variance(Array2::zeros((1, marginals)), Array1::from(vec![PLAIN_SHARE]));
-        for modes in tails.iter().map(|particles| Self::fitted(particles.view())) {
+        for tail in tails {
+            let modes = Self::fitted(tail.particles(surrogate, sampler, &monitor.part(0.0))?.view());
             // A minor mode gets more than its share, which the particles know only roughly.
             let roots = modes.shares.sqrt();
             for (approach, share) in APPROACHES {
@@ -47,7 +59,7 @@ impl Mixture {
             mixture.push(Array1::zeros(marginals), 1.0 + (2.0 / marginals as f64).sqrt(), WIDE_SHARE);
         }
         mixture.shares /= mixture.shares.sum();
-        mixture
+        Ok(mixture)
     }
 
     fn push(&mut self, centre: Array1<f64>, deviation: f64, share: f64) {
@@ -105,16 +117,19 @@ impl Mixture {
     }
 
     /// Its density over that of the laws, at each point.
-    pub(super) fn ratios(&self, scores: ArrayView2<f64>) -> Array1<f64> {
+    fn ratios(&self, scores: ArrayView2<f64>) -> Array1<f64> {
         self.parts(scores).sum_axis(Axis(0))
     }
 
+    /// Those with which its points stand for the laws.
+    pub(crate) fn weights(&self, scores: ArrayView2<f64>) -> Array1<f64> {
+        self.ratios(scores).recip()
+    }
+
     /// Points × marginals. Any leading power of two of them is evenly spread.
-    pub(super) fn sample(&self, sampler: &Sampler, count: usize, seed: u32) -> Array2<f64> {
+    pub(crate) fn sample(&self, sampler: &Sampler, count: usize, seed: u32) -> Array2<f64> {
         let [mut scores] = sampler.scores(count, seed);
-        let mut cumulative = self.shares.clone();
-        cumulative.accumulate_axis_inplace(Axis(0), |before, share| *share += before);
-        let cumulative = cumulative.to_vec();
+        let cumulative = running_sums(&self.shares).collect_vec();
         for (point, mut scores) in scores.rows_mut().into_iter().enumerate() {
             let component = node_at(&cumulative, sobol(point, scores.len(), seed));
             scores *= self.deviations[component];

@@ -19,8 +19,10 @@ use crate::{
         normal::{normal_probability, normal_score},
         survey::Survey,
     },
+    linalg::running_sums,
     surrogate::Surrogate,
 };
+pub(super) use mixture::Mixture;
 pub(crate) use population::Population;
 pub(crate) use subsets::{Side, Tail};
 
@@ -100,12 +102,7 @@ impl Marginal {
 
     /// The probability of the nodes up to each one.
     pub(super) fn cumulative(&self) -> Vec<f64> {
-        let mut sum = 0.0;
-        let add = |weight: &f64| {
-            sum += weight;
-            sum
-        };
-        self.law.weights.iter().map(add).collect()
+        running_sums(&self.law.weights).collect()
     }
 
     /// Sets its columns of each row to a node's values.

@@ -2,14 +2,17 @@
 
 use ndarray::{Array1, Array2, s};
 
-use super::{Sampler, Tail, mixture::Mixture};
+use super::{MAX_POINTS, Mixture, Sampler, Tail};
 use crate::{
     Monitor, Result,
     analysis::prediction::{functions, means},
+    data::bounds::Bounds,
     surrogate::Surrogate,
 };
 
 const POINTS: usize = 1 << 14;
+/// A tail gets all the points that there are if the draws differ by less than this share of the response's range.
+const PRECISE: f64 = 0.003;
 /// The draws, which only set intervals, are taken at so many leading points.
 const DRAWN_POINTS: usize = 1 << 12;
 
@@ -24,32 +27,19 @@ pub(crate) struct Population {
     pub(crate) functions: Array2<f64>,
 }
 
-impl Sampler {
-    /// Points × marginals, of which most lie in or near these tails if there are any, and their weights.
-    pub(in crate::analysis) fn weighted_scores(
-        &self,
-        surrogate: &dyn Surrogate,
-        tails: &[Tail],
-        (count, seed): (usize, u32),
-        monitor: &Monitor,
-    ) -> Result<(Array2<f64>, Array1<f64>)> {
-        let tails = tails.iter().filter(|_| !self.marginals.is_empty());
-        let particles = tails.map(|tail| tail.particles(surrogate, self, &monitor.part(0.0)));
-        let mixture = Mixture::towards(&particles.collect::<Result<Vec<_>>>()?, self.marginals.len());
-        let scores = mixture.sample(self, count, seed);
-        let weights = mixture.ratios(scores.view()).recip();
-        Ok((scores, weights))
-    }
-}
-
 impl Population {
     /// It resolves these tails, however rare they are.
     pub(crate) fn new(surrogate: &dyn Surrogate, sampler: &Sampler, tails: &[Tail], monitor: &Monitor) -> Result<Self> {
-        let (scores, weights) = sampler.weighted_scores(surrogate, tails, (POINTS, 0), monitor)?;
-        let x = sampler.rows_at(scores.view());
+        let mixture = Mixture::towards(tails, surrogate, sampler, monitor)?;
         let monitor = monitor.part(0.5);
-        let functions = functions(surrogate, x.slice(s![..DRAWN_POINTS, ..]), &monitor)?;
-        let others = means(surrogate, x.slice(s![DRAWN_POINTS.., ..]), &monitor)?;
+        let leading = sampler.rows_at(mixture.sample(sampler, DRAWN_POINTS, 0).view());
+        let functions = functions(surrogate, leading.view(), &monitor)?;
+        let spread = (&functions - &functions.row(0)).abs().mean().expect("there are points");
+        let is_precise = spread < PRECISE * Bounds::of(functions.row(0)).width();
+
+        let scores = mixture.sample(sampler, if is_precise && !tails.is_empty() { MAX_POINTS } else { POINTS }, 0);
+        let weights = mixture.weights(scores.view());
+        let others = means(surrogate, sampler.rows_at(scores.slice(s![DRAWN_POINTS.., ..])).view(), &monitor)?;
         let values = functions.row(0).into_iter().chain(&others).copied().collect();
         Ok(Self { scores, weights, values, functions })
     }

@@ -159,7 +159,8 @@ impl Coverage<'_, '_> {
     }
 
     fn in_planes(&self, suspects: &[[usize; 2]]) -> Vec<BlindSpot> {
-        let apart = suspects.iter().filter(|[a, b]| self.are_apart(*a, *b)).unique().take(MAX_PLANES).collect_vec();
+        let are_independent = |a: usize, b: usize| self.are_apart(a, b) || self.variable(a).group.independent;
+        let apart = suspects.iter().filter(|[a, b]| are_independent(*a, *b)).unique().take(MAX_PLANES).collect_vec();
         let columns = apart.iter().copied().flatten().copied().unique().collect_vec();
         let reaches: BTreeMap<_, _> = columns.into_par_iter().map(|column| (column, self.reaches(column))).collect();
         let of_pair = |&[a, b]: &[usize; 2]| {
