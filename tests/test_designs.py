@@ -24,7 +24,8 @@ def test_a_design_gives_the_indices_of_independent_inputs(kind, d, n):
     X = KINDS[kind](d, n, 1)
     model = rk.fit(X, np.prod(X[:, :3] + 0.2, axis=1), inputs=problem(d))
     assert_allclose(model.sobol().total[:3], product_indices(0.7, np.full(3, 1 / 12))[1], atol=0.005)
-    assert model.notes == ()
+    # On FAST's few curves, this product has over twice its true variance.
+    assert ["Q² weighs them back" in note for note in model.notes] == [True] * (kind == "FAST")
 
 
 def test_a_saltelli_design_of_grouped_inputs():
