@@ -101,9 +101,9 @@ impl Distribution {
             let shifted =
                 |shift: f64| Some(beyond - side.sign() * shift).filter(|own| 0.0 < *own && *own < 1.0).map(at);
             estimate.lower =
-                shifted(-unknown).map_or(f64::MIN, |own| own.lower).clamp(estimate.lower - reach, estimate.lower);
+                shifted(-unknown).map_or(f64::MIN, |own| own.lower).max(estimate.lower - reach).min(estimate.lower);
             estimate.upper =
-                shifted(unknown).map_or(f64::MAX, |own| own.upper).clamp(estimate.upper, estimate.upper + reach);
+                shifted(unknown).map_or(f64::MAX, |own| own.upper).min(estimate.upper + reach).max(estimate.upper);
         }
         Ok(model.bounded(estimate, beyond * (model.rows() as f64) < 1.0))
     }
