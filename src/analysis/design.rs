@@ -38,12 +38,7 @@ pub fn extend_design(inputs: &[Input], existing: ArrayView2<f64>, count: usize, 
     let mut old = Array2::zeros(existing.dim());
     let mut new = Array2::zeros((count, inputs.len()));
     for (column, input) in inputs.iter().enumerate() {
-        require!(
-            input.law.is_declared(),
-            input.label(),
-            "needs bounds, a distribution, or levels with their probabilities"
-        );
-        input.check_law()?;
+        input.check_declared_law()?;
         let taken = probabilities(&input.law, existing.column(column));
         require!(
             taken.is_empty() || taken.iter().any(|probability| (0.0..=1.0).contains(probability)),

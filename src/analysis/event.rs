@@ -69,7 +69,7 @@ impl Limits {
 
     /// At each limit, the side that has less of the response. There is none where plain sampling does as well.
     pub(crate) fn tails(&self, surrogate: &dyn Surrogate, sampler: &Sampler, monitor: &Monitor) -> Result<Vec<Tail>> {
-        let [scores] = sampler.scores(CACHED_ROWS, 0);
+        let scores = sampler.scores(CACHED_ROWS, 0);
         let values = means(surrogate, sampler.rows_at(scores.view()).view(), &monitor.part(0.0))?;
         let tail = |limit: f64, side: Side| {
             let past =

@@ -10,7 +10,7 @@ use super::{
     event::Limits,
     metric::{Metric, Ruler, distance, nearest},
     prediction::{CACHED_ROWS, in_batches},
-    sampling::{MAX_POINTS, Mixture, Sampler, Tail},
+    sampling::{MAX_POINTS, Mixture, Sampler},
 };
 use crate::{
     Monitor, Result,
@@ -37,30 +37,24 @@ pub(crate) struct Planner<'a> {
     pub(crate) monitor: &'a Monitor,
 }
 
-/// The event whose probability is to be settled.
-pub(crate) struct Goal {
-    pub(crate) limits: Limits,
-    pub(crate) tails: Vec<Tail>,
-}
-
 impl Planner<'_> {
-    /// Runs × inputs.
-    pub(crate) fn suggest(&self, count: usize, goal: Option<&Goal>) -> Result<Array2<f64>> {
+    /// Runs × inputs. With `limits`, they settle the probability of passing those.
+    pub(crate) fn suggest(&self, count: usize, limits: Option<Limits>) -> Result<Array2<f64>> {
         let Self { surrogate, survey, places, monitor, .. } = *self;
         let inputs = surrogate.used_inputs().into_iter().chain(0..survey.inputs.len()).collect_vec();
         let sampler = Sampler::of_laws(surrogate, survey, &inputs, &monitor.part(0.0))?;
         // Each batch has candidates of its own, or its runs would share their idle inputs with the last one's.
         let seed = (survey.rows + survey.dropped_rows.len()) as u32;
         let size = (CANDIDATES_PER_RUN * count).next_power_of_two().clamp(LEAST_CANDIDATES, MAX_POINTS);
-        let tails = goal.map_or(&[][..], |goal| &goal.tails);
-        let mixture = Mixture::towards(tails, surrogate, &sampler, monitor)?;
+        let tails = limits.map_or(Ok(Vec::new()), |limits| limits.tails(surrogate, &sampler, monitor))?;
+        let mixture = Mixture::towards(&tails, surrogate, &sampler, monitor)?;
         let mut scores = mixture.sample(&sampler, size, seed);
         let weights = mixture.weights(scores.view());
         let is_slotted = self.keep_table_laws(&sampler, &mut scores, count, seed);
         let x = sampler.rows_at(scores.view());
 
-        let mut needs = self.needs(x.view(), &weights, goal)? * self.prospects(x.view());
-        let ruler = if goal.is_some() { Ruler::Score } else { Ruler::Probability };
+        let mut needs = self.needs(x.view(), &weights, limits)? * self.prospects(x.view());
+        let ruler = if limits.is_some() { Ruler::Score } else { Ruler::Probability };
         let metric = Metric::new(survey, surrogate.axes(), &self.totals, ruler);
         let candidates = metric.embed(x.view());
         let runs = metric.embed(places.x.view());
@@ -93,14 +87,14 @@ impl Planner<'_> {
     /// has a *slot*, which fixes the group, and candidate k competes for slot k mod `count`. Returns whether there are slots.
     fn keep_table_laws(&self, sampler: &Sampler, scores: &mut Array2<f64>, count: usize, seed: u32) -> bool {
         let tied = sampler.marginals.iter().positions(|marginal| self.survey.is_tied(marginal.variable)).collect_vec();
-        let [slots] = sampler.scores(count, seed.wrapping_add(1));
+        let slots = sampler.scores(count, seed.wrapping_add(1));
         for (candidate, &marginal) in (0..scores.nrows()).cartesian_product(&tied) {
             scores[[candidate, marginal]] = slots[[candidate % count, marginal]];
         }
         !tied.is_empty()
     }
 
-    fn needs(&self, x: ArrayView2<f64>, weights: &Array1<f64>, goal: Option<&Goal>) -> Result<Array1<f64>> {
+    fn needs(&self, x: ArrayView2<f64>, weights: &Array1<f64>, limits: Option<Limits>) -> Result<Array1<f64>> {
         let of_batch = |rows: ArrayView2<f64>| {
             let (values, draws) = self.surrogate.values_and_draws(rows);
             values.into_iter().zip(standard_deviations(&draws)).collect()
@@ -108,7 +102,7 @@ impl Planner<'_> {
         let (values, spreads): (Vec<f64>, Vec<f64>) =
             in_batches(x, CACHED_ROWS, 1, &self.monitor.part(0.5), of_batch)?.into_iter().unzip();
         let spreads = Array1::from(spreads).mapv_into(|spread| spread.max(1e-150));
-        let Some(Goal { limits, .. }) = goal else {
+        let Some(limits) = limits else {
             let usual = spreads.mean().expect("there are candidates");
             return Ok((spreads / usual + SPREAD_FLOOR).sqrt());
         };

@@ -39,6 +39,11 @@ impl Group {
     pub fn independent(name: impl Into<String>, columns: impl Into<Vec<usize>>) -> Self {
         Self { independent: true, ..Self::new(name, columns) }
     }
+
+    /// Whether it has several columns, under their joint distribution in the table.
+    pub(crate) fn is_tied(&self) -> bool {
+        self.columns.len() > 1 && !self.independent
+    }
 }
 
 /// What gets an index: one input, or a group of them.

@@ -206,6 +206,20 @@ impl Input {
         Ok(())
     }
 
+    /// For a call that has no table to read a law off.
+    pub(crate) fn check_declared_law(&self) -> Result<()> {
+        require!(
+            self.law.is_declared(),
+            self.label(),
+            "needs bounds, a distribution, or levels with their probabilities"
+        );
+        self.check_law()
+    }
+
+    pub(super) fn can_take(&self, value: f64) -> bool {
+        value.is_finite() && self.check_value(value, 0).is_ok()
+    }
+
     /// Checks that the model can be evaluated at a finite value.
     pub(crate) fn check_value(&self, value: f64, row: usize) -> Result<()> {
         match self.law.levels() {

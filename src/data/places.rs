@@ -28,11 +28,8 @@ impl Places {
 
     /// Whether loaded places are rows of these inputs.
     pub(super) fn is_sound(&self, inputs: &[Input]) -> bool {
-        let is_valid = |((row, column), &value): ((usize, usize), &f64)| {
-            value.is_finite() && inputs[column].check_value(value, row).is_ok()
-        };
         !self.failed.is_empty()
             && self.x.dim() == (self.failed.len(), inputs.len())
-            && self.x.indexed_iter().all(is_valid)
+            && self.x.indexed_iter().all(|((_, column), &value)| inputs[column].can_take(value))
     }
 }

@@ -128,7 +128,7 @@ impl Survey {
 
     /// Whether a variable is a group that has the table's joint distribution.
     pub(crate) fn is_tied(&self, variable: usize) -> bool {
-        self.variables[variable].joint.is_some() && !self.variables[variable].group.independent
+        self.variables[variable].group.is_tied()
     }
 
     /// Whether a column varies as the table has it.
@@ -152,9 +152,7 @@ impl Survey {
         let sound_variable = |Variable { group, joint }: &Variable| match joint {
             None => group.columns.len() == 1,
             Some(JointLaw { rows, weights }) => {
-                let valid = |((row, k), &value): ((usize, usize), &f64)| {
-                    value.is_finite() && inputs[group.columns[k]].check_value(value, row).is_ok()
-                };
+                let valid = |((_, k), &value): ((usize, usize), &f64)| inputs[group.columns[k]].can_take(value);
                 rows.dim() == (weights.len(), group.columns.len()) && !rows.is_empty() && rows.indexed_iter().all(valid)
             }
         };

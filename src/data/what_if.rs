@@ -24,8 +24,7 @@ impl Survey {
             return Err(invalid!("inputs", "refers to {:?}, which is not among {}", change.name, list(&names, 20)));
         };
         let label = input.label();
-        require!(change.law.is_declared(), label, "needs bounds, a distribution, or levels with their probabilities");
-        change.check_law()?;
+        change.check_declared_law()?;
         let law = match (input.law.levels(), &change.law) {
             (Some(known), Law::Categorical { levels, probabilities: Some(given) }) => {
                 let mut probabilities = vec![0.0; known.len()];

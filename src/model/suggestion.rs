@@ -6,7 +6,7 @@ use ndarray::Array2;
 use super::{MetaModel, output::Output};
 use crate::{
     Limits, Monitor, Result,
-    analysis::suggestion::{Goal, Planner},
+    analysis::suggestion::Planner,
     data::conditions::fill,
     error::{invalid, list, require},
 };
@@ -41,14 +41,9 @@ impl MetaModel {
         self.check_laws_are_declared()?;
 
         let output = Output::new(self);
-        let goal = |limits: Limits| -> Result<Goal> {
-            let limits = self.thresholds(limits).limits;
-            Ok(Goal { tails: limits.tails(&output, &output.sampler(monitor)?, monitor)?, limits })
-        };
-        let goal = limits.map(goal).transpose()?;
         let intervals = self.sobol(0.5)?.total_interval.expect("a posterior");
         let planner = Planner { surrogate: &output, survey, places, totals: intervals.column(1).to_vec(), monitor };
-        let runs = planner.suggest(count, goal.as_ref())?;
+        let runs = planner.suggest(count, limits.map(|limits| self.thresholds(limits).limits))?;
         Ok(fill(runs.into(), &survey.conditions, |condition, _| condition.blank()).into_owned())
     }
 

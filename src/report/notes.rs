@@ -28,7 +28,11 @@ pub(super) fn short(name: &str) -> String {
 
 /// A value to four digits.
 fn rounded(value: f64) -> String {
-    show(format!("{value:.3e}").parse().expect("a number"))
+    to_digits(value, 4)
+}
+
+pub(super) fn to_digits(value: f64, digits: usize) -> String {
+    show(format!("{value:.*e}", digits - 1).parse().expect("a number"))
 }
 
 fn between(from: f64, to: f64) -> String {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::notes::short;
+use super::notes::{short, to_digits};
 use crate::{Distribution, Estimate, Exceedance, Limits, error::show};
 
 /// A smaller share of noise moves a probability little.
@@ -15,7 +15,7 @@ impl fmt::Display for Estimate {
         let last_digit = (upper - lower).log10().floor() - 1.0;
         let rounded = |number: f64| {
             let decimals = (number.abs().log10().floor() - last_digit).clamp(1.0, 12.0);
-            show(format!("{number:.*e}", decimals as usize).parse().expect("a number"))
+            to_digits(number, 1 + decimals as usize)
         };
         write!(formatter, "{} [{}, {}]", rounded(value), rounded(lower), rounded(upper))
     }

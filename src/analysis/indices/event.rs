@@ -118,7 +118,7 @@ impl Mixing<'_> {
     }
 
     fn pairs(&self, population: &Population, picks: &[usize]) -> Pairs {
-        let [b] = self.sampler.scores(picks.len(), 4);
+        let b = self.sampler.scores(picks.len(), 4);
         Pairs { a: population.scores.select(Axis(0), picks), b }
     }
 

@@ -22,6 +22,7 @@ const WIDE_SHARE: f64 = 0.15;
 /// How far towards a mode a component lies, and its share. The nearer ones serve draws whose tail is larger.
 const APPROACHES: [(f64, f64); 3] = [(1.0, 0.45), (0.8, 0.12), (0.55, 0.08)];
 
+#[derive(Clone)]
 pub(crate) struct Mixture {
     /// Components × marginals.
     centres: Array2<f64>,
@@ -77,7 +78,7 @@ impl Mixture {
         while best.shares.len() < MAX_MODES {
             let covers = best.ratios(particles).ln();
             let least = covers.iter().position_min_by(|a, b| a.total_cmp(b)).expect("there are particles");
-            let mut next = Self::of_unit_variance(best.centres.clone(), best.shares.clone());
+            let mut next = best.clone();
             next.push(particles.row(least).to_owned(), 1.0, 1.0 / best.shares.len() as f64);
             for _ in 0..EM_STEPS {
                 next = next.improved(particles);
@@ -128,7 +129,7 @@ impl Mixture {
 
     /// Points × marginals. Any leading power of two of them is evenly spread.
     pub(crate) fn sample(&self, sampler: &Sampler, count: usize, seed: u32) -> Array2<f64> {
-        let [mut scores] = sampler.scores(count, seed);
+        let mut scores = sampler.scores(count, seed);
         let cumulative = running_sums(&self.shares).collect_vec();
         for (point, mut scores) in scores.rows_mut().into_iter().enumerate() {
             let component = node_at(&cumulative, sobol(point, scores.len(), seed));

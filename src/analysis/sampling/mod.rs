@@ -201,10 +201,11 @@ impl Sampler {
         x
     }
 
-    /// So many sets of points × marginals, as scores.
-    pub(super) fn scores<const SETS: usize>(&self, count: usize, seed: u32) -> [Array2<f64>; SETS] {
-        let score = |set: usize, (point, marginal)| normal_score(sobol(point, SETS * marginal + set, seed));
-        std::array::from_fn(|set| Array2::from_shape_fn((count, self.marginals.len()), |place| score(set, place)))
+    /// Points × marginals, as scores.
+    pub(super) fn scores(&self, count: usize, seed: u32) -> Array2<f64> {
+        Array2::from_shape_fn((count, self.marginals.len()), |(point, marginal)| {
+            normal_score(sobol(point, marginal, seed))
+        })
     }
 
     /// The table's rows at these scores.

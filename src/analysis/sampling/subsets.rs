@@ -58,7 +58,7 @@ impl Tail {
         };
         let goal = self.limit.map_or(f64::INFINITY, |limit| sign * limit);
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(0);
-        let [mut particles] = sampler.scores(PARTICLES, 3);
+        let mut particles = sampler.scores(PARTICLES, 3);
         let mut heights = heights_at(&particles)?;
         let mut probability = 1.0;
         let mut step: f64 = 0.7;

@@ -8,7 +8,7 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
 
-use super::{BRIDGED, BlindSpot, Cause, Coverage, LEAST_AREA};
+use super::{BRIDGED, BlindSpot, Cause, Coverage, LEAST_AREA, blind_share};
 use crate::{
     data::{FALSE_ALARM, MAX_FACTOR_LEVELS, conditions::is_present},
     linalg::{eigh, gram},
@@ -48,7 +48,7 @@ impl Coverage<'_, '_> {
         let swept = sweeps.iter().map(|sweep| sweep.column).filter(|&column| self.is_continuous(column));
         spots.extend(self.in_planes(&suspects.iter().copied().chain(swept.array_combinations()).collect_vec()));
         if !suspects.is_empty() || (0..self.inputs.len()).any(|column| !self.is_observed(column)) {
-            let largest = spots.iter().map(|spot| spot.share).fold(0.0, f64::max);
+            let largest = blind_share(spots);
             spots.extend(self.beyond_a_bound().filter(|spot| spot.share > LEAST_EXCESS * largest));
         }
     }

@@ -141,8 +141,7 @@ impl Coverage<'_, '_> {
 
     /// Whether the indices take a column as the table has it.
     fn is_observed(&self, column: usize) -> bool {
-        let group = &self.variable(column).group;
-        !self.inputs[column].law.is_declared() || (group.columns.len() > 1 && !group.independent)
+        !self.inputs[column].law.is_declared() || self.variable(column).group.is_tied()
     }
 
     /// A column's values in those of some rows where it exists.
